@@ -141,11 +141,12 @@ def test_with_no_sandbox_the_remedies_are_given(no_namespaces, tmp_path):
     assert not check.ok and "sysctl" in check.remedy
 
 
-def test_auto_falls_back_to_an_engine_and_names_it(no_namespaces, tmp_path):
+def test_auto_falls_back_to_an_engine_and_names_it(no_namespaces, tmp_path, monkeypatch):
     no_namespaces()
-    engine = next(filter(local_image, ["docker", "podman"]), None) or pytest.skip("no container engine runs here")
-    with opened(sandbox := Auto(local_image(engine)), repository(tmp_path, FILES)) as box:
-        assert (sandbox.name, box.sh("cat b.txt")) == (engine, "two\n")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
+    image = local_image("podman") or pytest.skip("no podman runs here")
+    with opened(sandbox := Auto(image), repository(tmp_path, FILES)) as box:
+        assert (sandbox.name, box.sh("cat b.txt")) == ("podman", "two\n")
 
 
 def test_the_container_sandboxes_import_nothing_that_needs_linux():

@@ -18,7 +18,8 @@ from planmeter.sandbox.bubblewrap import Bubblewrap
 from planmeter.sandbox.container import Docker, Podman
 from planmeter.sandbox.protocol import Environment, Options
 
-KINDS = ["bubblewrap", "podman", "docker"]
+# Docker's daemon is shared with the rest of the machine, so only a test that is asked for may call it.
+KINDS = ["bubblewrap", "podman", pytest.param("docker", marks=pytest.mark.optin)]
 _PROGRAMS = (
     "bash sh env git tar find xargs mount setpriv unshare perl sed grep cat chmod chown cp head id ln ls mkdir mkfifo "
     "mv realpath rm rmdir seq setsid sleep stat tail touch tr truncate wc yes"
