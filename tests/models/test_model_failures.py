@@ -67,6 +67,15 @@ def test_a_stalled_call_is_dropped_and_made_again(route):
     assert reply.event.waited >= 0.5
 
 
+@pytest.mark.parametrize("route", CHAT_ROUTES)
+def test_each_retry_is_logged_with_its_cause_and_no_key(route, caplog):
+    caplog.set_level("INFO", "planmeter.retries")
+    with Endpoint([{"text": "Done.", "fail": [(503, f"100%s down for {KEY}"), (429, "slow down")]}]) as endpoint:
+        converse(model_at(endpoint, route, api_key_env="TEST_KEY"))
+    logged = [record.getMessage() for record in caplog.records if record.name == "planmeter.retries"]
+    assert logged == [f"{NAMES[route]}: HTTP 503: 100%s down for [key]", f"{NAMES[route]}: HTTP 429: slow down"]
+
+
 def test_retries_end_with_the_servers_words():
     with Endpoint([{"fail": [(503, "down\x1b[2J\nfor now")] * 99}]) as endpoint:
         with pytest.raises(ModelUnavailableError, match=r"^small: HTTP 503: down \[2J for now$"):

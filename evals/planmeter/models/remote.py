@@ -1,5 +1,6 @@
 """All that a model behind HTTP does, whichever route carries its calls."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ PROBE = "Reply with the one word: ready"
 PROBE_PATIENCE = 30  # seconds
 CONNECT_SECONDS = 10
 USE_TEXT = "Set model.tool_calls=text to put them in the prompt, or start the server with tool calling switched on."
+RETRIES = logging.getLogger("planmeter.retries")  # one record of level INFO for each, with its cause
 
 
 class RemoteModel(ABC):
@@ -34,7 +36,7 @@ class RemoteModel(ABC):
         self.context_window: int | None = settings.context_window or entry_of(settings).get("max_input_tokens")
         self._price = price_of(settings)
         self.priced = self._price is not None
-        self.throttle = Throttle(settings.stall_seconds)
+        self.throttle = Throttle(settings.stall_seconds, lambda failure: RETRIES.info(self.describe(failure)))
 
     @cached_property
     def key(self) -> str | None:
@@ -61,7 +63,7 @@ class RemoteModel(ABC):
         try:
             return await self._reply(messages, tools, broken_off, probing=False)
         except CallFailedError as failure:
-            said = f"{self.name}: {failure.describe(self.key)}"
+            said = self.describe(failure)
             if failure.kind == "overflow":
                 raise ContextOverflowError(said) from None
             error = ModelUnavailableError(said)
@@ -88,6 +90,10 @@ class RemoteModel(ABC):
         except CallFailedError as failure:
             raise InputError(await self._explain(failure)) from None
         return sum(event.cost_usd or 0 for event in (*broken_off, *(reply.event for reply in replies)))
+
+    def describe(self, failure: CallFailedError) -> str:
+        """One line that is safe to print and to store."""
+        return f"{self.name}: {failure.describe(self.key)}"
 
     @property
     def _where(self) -> str:

@@ -27,9 +27,9 @@ class Stopwatch:
 class Throttle:
     """Has no limit until the first rate limit. Each one halves the calls in flight, and replies win them back."""
 
-    def __init__(self, stall_seconds: float) -> None:
+    def __init__(self, stall_seconds: float, on_retry: Callable[[CallFailedError], None] = lambda _: None) -> None:
         self.limit = math.inf
-        self._stall_seconds = stall_seconds
+        self._stall_seconds, self._on_retry = stall_seconds, on_retry
         self._in_flight = 0
         self._queue: deque[asyncio.Future[None]] = deque()
         self._lowered_at = self._closed_until = -math.inf
@@ -54,6 +54,7 @@ class Throttle:
                 asked = failure.retry_after or 0
                 if failure.kind not in retried or patience <= 0 or asked > patience:
                     raise
+                self._on_retry(failure)
                 if asked:
                     self._closed_until = max(self._closed_until, monotonic() + asked)
                 sleep = max(asked, min(patience, pause * random.uniform(0.5, 1)))
