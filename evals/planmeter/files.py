@@ -1,5 +1,6 @@
 """Reads the text and YAML files that people write, with errors that name the file and the line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from planmeter.errors import InputError
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_DEPTH = 30
+_CUT_OFF = re.compile(r" (#[^\s#]{1,20})")
 
 
 class _StrictLoader(yaml.CSafeLoader):
@@ -23,6 +25,16 @@ class _StrictLoader(yaml.CSafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_as_typed(self, node: yaml.ScalarNode) -> object:
+        """YAML reads 4.10 as 4.1, 0022 as 18 and `on` as true. Those stay text, and the field decides what they are."""
+        value = yaml.CSafeLoader.yaml_constructors[node.tag](self, node)
+        return value if yaml.representer.SafeRepresenter().represent_data(value).value == node.value else node.value
+
+
+for _kind in ("bool", "int", "float"):
+    _StrictLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", _StrictLoader.construct_as_typed)
+_StrictLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
@@ -35,10 +47,10 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_YAML_BYTES)
+def read_yaml(path: Path, max_bytes: int = MAX_YAML_BYTES) -> dict[str, Any]:
+    text = read_text(path, max_bytes)
     try:
-        _refuse_blow_ups(text, path)
+        _refuse_traps(text, path)
         content = yaml.load(text, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -50,14 +62,20 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def _refuse_blow_ups(text: str, path: Path) -> None:
-    """Deep nesting overflows the parser's stack, and aliases within anchors grow exponentially."""
+def _refuse_traps(text: str, path: Path) -> None:
+    """Deep nesting overflows the stack, aliases within anchors grow exponentially, and `Fix bug #12` loses its end."""
     anchored: list[bool] = []
     for event in yaml.parse(text, yaml.CSafeLoader):
         if isinstance(event, yaml.CollectionStartEvent):
             anchored.append(event.anchor is not None)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchored.pop()
+        elif isinstance(event, yaml.ScalarEvent) and not event.style and " " in event.value and event.end_mark:  # noqa: SIM102
+            if rest := _CUT_OFF.match(text, event.end_mark.index):
+                raise InputError(
+                    f"{path}, line {event.end_mark.line + 1}: YAML takes all from '{rest[1]}' on as a comment. "
+                    "Put the text in quotes, or a space after the # of a comment."
+                )
         if len(anchored) > MAX_YAML_DEPTH:
             raise InputError(f"{path} is nested deeper than the limit of {MAX_YAML_DEPTH} levels.")
         if isinstance(event, yaml.AliasEvent) and any(anchored):

@@ -1,20 +1,23 @@
 """Composes conf/ with Hydra, once for each combination of overrides."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, cast
 
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import GrammarParseError, InterpolationResolutionError, OmegaConfBaseException
 
 from planmeter import library
 from planmeter.errors import InputError, unknown
-from planmeter.experiment.overrides import presets
+from planmeter.experiment.overrides import as_list, presets
 from planmeter.experiment.scratch import scratch_folder
 from planmeter.files import MAX_YAML_BYTES, read_text, read_yaml
 
@@ -25,35 +28,54 @@ Composer = Callable[[dict[str, str]], dict[str, Any]]
 
 
 def conf_files() -> dict[str, Path]:
-    patterns = ("config.yaml", *(f"{group}/*.yaml" for group in GROUPS))
-    return {name: path for pattern in patterns for name, path in library.find("conf", pattern).items()}
+    return {name: path for group in GROUPS for name, path in library.find("conf", f"{group}/*.yaml").items()}
 
 
 @contextmanager
 def composer() -> Iterator[Composer]:
     # One merged folder, because on Hydra's search path a bundled preset would hide the user's namesake.
     with scratch_folder() as merged:
-        for name, path in conf_files().items():
-            if not path.is_relative_to(library.BUNDLED / "conf") or Path.cwd() == library.BUNDLED:
-                read_yaml(path)  # for an error that names the user's file and its line
+        for name, path in (conf_files() | {"config.yaml": library.BUNDLED / "conf/config.yaml"}).items():
             Path(merged, name).parent.mkdir(exist_ok=True)
-            Path(merged, name).write_text(read_text(path, MAX_YAML_BYTES), encoding="utf-8")
+            Path(merged, name).write_text(_for_hydra(path), encoding="utf-8")
         with initialize_config_dir(str(merged), version_base="1.3"):
             # Hydra takes 0.1 s, so combinations that differ only in values share its work.
             yield partial(_compose, cache(lambda *choices: compose("config", list(choices))))
 
 
+def _for_hydra(path: Path) -> str:
+    """Every text in quotes, so that Hydra reads what we read. Its header, such as `# @package`, is kept."""
+    header = takewhile(lambda line: line.startswith("#"), read_text(path, MAX_YAML_BYTES).splitlines())
+    body = yaml.dump(read_yaml(path), Dumper=yaml.CSafeDumper, default_style='"', sort_keys=False)
+    return "\n".join([*header, body])
+
+
 def _compose(from_files: Callable[..., DictConfig], chosen: dict[str, str]) -> dict[str, Any]:
     choices, values = _translate(chosen)
-    try:
+
+    def overridden() -> DictConfig:
         config = deepcopy(from_files(*choices))
         OmegaConf.set_struct(config, False)
         for key, value in values.items():
-            OmegaConf.update(config, key, value and value.replace("${", "\\${"))
-        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+            text = value and re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # what is typed is never interpolated
+            listed = as_list(key, text) if text and "." in key else None
+            OmegaConf.update(config, key, text if listed is None else listed)
+        return config
+
+    return resolved(overridden, f"Cannot compose conf/ with {' '.join(choices) or 'its defaults'}")
+
+
+def resolved(make: Callable[[], DictConfig], where: str) -> dict[str, Any]:
+    try:
+        return cast(dict[str, Any], OmegaConf.to_container(make(), resolve=True, throw_on_missing=True))
+    except RecursionError:
+        raise InputError(f"{where}: a preset's `defaults` lead back to itself. Give yours a name of its own.") from None
     except (HydraException, OmegaConfBaseException) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"Cannot compose conf/ with {' '.join(choices) or 'its defaults'}: {cause}") from error
+        fault = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+        cause = str(fault).strip().partition("\n")[0].rstrip(".")
+        if isinstance(fault, GrammarParseError | InterpolationResolutionError):
+            cause = f"{fault.full_key}: {cause}. Write \\${{ where ${{ is meant as text"
+        raise InputError(f"{where}: {cause}.") from error
 
 
 def _translate(chosen: dict[str, str]) -> tuple[list[str], dict[str, str | None]]:
@@ -68,11 +90,11 @@ def _translate(chosen: dict[str, str]) -> tuple[list[str], dict[str, str | None]
             preset = value if value in presets("model") else "hosted"
             if preset != value:
                 values[f"{key}.name"] = _model_id(value)
-            choices.append(f"model='{preset}'" if key == "model" else f"+model@{key}='{preset}'")
+            choices.append(f"model={preset!r}" if key == "model" else f"+model@{key}={preset!r}")
         elif key in GROUPS:
             if value not in presets(key):
                 raise unknown(key, value, presets(key))
-            choices.append(f"{key}='{value}'")
+            choices.append(f"{key}={value!r}")
         else:
             values[key] = None if value == "null" else value
     return choices, values

@@ -12,18 +12,18 @@ from planmeter import library
 from planmeter.agents.settings import Limits, Mode
 from planmeter.errors import InputError, unknown
 from planmeter.events import Record
-from planmeter.experiment.compose import GROUPS, MODEL_ROLES, NO_MODEL, composer
+from planmeter.experiment.compose import MODEL_ROLES, NO_MODEL, composer
 from planmeter.experiment.config import Arm, Part, RunConfig, Settings, StoredTask
-from planmeter.experiment.overrides import Overrides, combinations, read_overrides
+from planmeter.experiment.layers import FOR_EPISODES, FOR_THE_RUN, all_overrides, standing_overrides
+from planmeter.experiment.overrides import Overrides, combinations
 from planmeter.models.catalog import provider_of
 from planmeter.sandbox.protocol import Sandbox
 from planmeter.schema import parse
 from planmeter.suite.catalog import load_tasks
 from planmeter.suite.task import Task
 
-FOR_THE_RUN = (*Settings.model_fields, "out", "dry_run", "engine")
-FOR_EPISODES = ("model", "mode", "agent", "sandbox", "executor", "user", "limits", "rules", "hints", "trials")
 OWN_COLUMN = ("mode", "model", "model.name", "executor", "executor.name", "agent", "agent.version")
+NEED_A_PLAN = ("review_plan", "annotate", "fresh", "staged", "team")
 MAX_EPISODES = 1_000_000
 
 
@@ -46,7 +46,7 @@ class Request:
 
 
 def configure(arguments: Sequence[str]) -> Request:
-    overrides = read_overrides(arguments)
+    overrides = all_overrides(arguments)
     _check_keys(overrides)
     swept = {key: values for key, values in overrides.items() if key != "task"}
     with composer() as compose:
@@ -69,8 +69,9 @@ def configure(arguments: Sequence[str]) -> Request:
 
 
 def default_sandbox(name: str | None = None) -> Sandbox:
+    chosen = {key: values[0] for key, values in standing_overrides().items() if key.partition(".")[0] == "sandbox"}
     with composer() as compose:
-        sandbox: Sandbox = part_of(compose({"sandbox": name} if name else {}), "sandbox").build("sandbox")
+        sandbox: Sandbox = part_of(compose(chosen | ({"sandbox": name} if name else {})), "sandbox").build("sandbox")
     return sandbox
 
 
@@ -82,9 +83,6 @@ def check_size(config: RunConfig) -> None:
 def _check_keys(overrides: Overrides) -> None:
     for key, values in overrides.items():
         head, dot, _ = key.partition(".")
-        if head not in ("task", *FOR_THE_RUN, *FOR_EPISODES) or (dot and head not in (*GROUPS, *MODEL_ROLES, "limits")):
-            limits = (f"limits.{name}" for name in Limits.model_fields)
-            raise unknown("override", key, ("task", "experiment", *FOR_THE_RUN, *FOR_EPISODES, *limits))
         if dot and head in NO_MODEL and set(overrides.get(head, ())) <= set(NO_MODEL[head]):
             raise InputError(f"{key}= sets a field of a model that is not chosen. Add {head}=NAME, as for model=.")
         if head in FOR_THE_RUN and len(values) > 1:
@@ -114,14 +112,14 @@ def _arms(composed: list[tuple[dict[str, str], dict[str, Any]]], swept: list[str
     arms, namesakes = [], defaultdict(list)
     for chosen, config in composed:
         if stray := sorted(config.keys() - {*FOR_THE_RUN, *FOR_EPISODES, *_Launch.model_fields}):
-            raise InputError(f"conf/config.yaml: {unknown('setting', stray[0], FOR_THE_RUN + FOR_EPISODES)}")
+            raise InputError(f"conf/: at the top level: {unknown('setting', stray[0], FOR_THE_RUN + FOR_EPISODES)}")
         fields = _pick(config, ("rules", "hints", "trials")) | {
             key: part_of(config, key) for key in ("agent", "model", "sandbox")
         }
         fields |= {
             "name": chosen["mode"],
             "variant": " ".join(f"{key}={chosen[key]}" for key in sorted(swept) if key not in OWN_COLUMN),
-            "mode": parse(Mode, config["mode"], f"mode={chosen['mode']}"),
+            "mode": _mode(config["mode"], chosen),
             "limits": parse(Limits, config.get("limits", {}), "limits"),
             "executor": part_of(config, "executor") if config.get("executor") else None,
             "user": part_of(config, "user") if isinstance(config.get("user"), dict) else config.get("user", "scripted"),
@@ -137,6 +135,15 @@ def _arms(composed: list[tuple[dict[str, str], dict[str, Any]]], swept: list[str
         for arm, chosen in group:
             arm.variant = " ".join([*(f"{key}={chosen[key]}" for key in telling), arm.variant]).strip()
     return arms
+
+
+def _mode(settings: object, chosen: dict[str, str]) -> Mode:
+    mode = parse(Mode, settings, where := f"mode={chosen['mode']}")
+    # An override meets every mode of a sweep. In a file, such a setting would quietly make a second `direct`.
+    idle = [name for name in NEED_A_PLAN if getattr(mode, name) and f"mode.{name}" not in chosen]
+    if idle and mode.planning == "none" and "mode.planning" not in chosen:
+        raise InputError(f"{where} sets {idle[0]}, but never plans. Add `planning: required`, or `defaults: [plan]`.")
+    return mode
 
 
 def _keep_keys_home(arms: Sequence[Arm], overrides: Overrides) -> None:

@@ -1,25 +1,23 @@
-"""Reads overrides as people type them. Hydra's own grammar would turn 4.10 into 4.1, and refuse `opus[1m]` or `~/x`."""
+"""Reads Hydra's override grammar, but keeps values as typed: its parser makes 4.1 of 4.10 and refuses `opus[1m]`."""
 
 import re
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 from math import prod
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, RangeSweep
+from hydra.errors import HydraException
 
 from planmeter import library
 from planmeter.errors import InputError, unknown
-from planmeter.events import Record
-from planmeter.files import read_yaml
-from planmeter.schema import parse
+from planmeter.suite.catalog import task_folders
 
 Overrides = dict[str, list[str]]  # several values sweep
-NEVER_SPLIT = ("out", "mode.instruction", "mode.description")
+PROSE = ("out", "mode.instruction", "mode.description")  # never split
 MAX_ARMS = 1000
-
-
-class Experiment(Record):
-    description: str = ""
-    needs: list[str] = []
-    overrides: list[str]
+_SWEEPS = "Write A,B or choice(A,B), range(START,STOP,STEP) or glob(PATTERN)."
+_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|(?:\\,|\[[^\[\]]*\]|[^,])+)""")
 
 
 def presets(group: str) -> list[str]:
@@ -27,47 +25,72 @@ def presets(group: str) -> list[str]:
 
 
 def read_overrides(arguments: Sequence[str]) -> Overrides:
-    """What is typed wins over what an `experiment=` gives."""
-    typed = _split(arguments)
-    if "experiment" not in typed:
-        return typed
-    name = ",".join(typed.pop("experiment"))
-    if not (path := library.find("conf", "experiment/*.yaml").get(f"experiment/{name}.yaml")):
-        raise unknown("experiment", name, presets("experiment"))
-    experiment = parse(Experiment, read_yaml(path), path)
-    overrides = _split(experiment.overrides) | typed
-    if missing := [f"{key}=" for key in experiment.needs if key not in overrides]:
-        raise InputError(f"experiment={name} needs {' and '.join(missing)} as well. {experiment.description}")
-    return overrides
-
-
-def _split(arguments: Sequence[str]) -> Overrides:
     overrides: Overrides = {}
-    for argument in arguments:
-        key, equals, value = argument.lstrip("+").partition("=")
-        if not equals or not re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", key):
-            raise InputError(
-                f"'{key}' is not an override. Write NAME=VALUE with no dashes or spaces, such as mode=direct,plan."
-            )
+    for key, text in _assignments([one for one in arguments if one not in ("-m", "--multirun")]):
         if key in overrides:
             raise InputError(f"{key}= is given twice. To sweep it, list its values with commas: {key}=A,B.")
         if key.endswith(".api_key"):
             raise InputError(f"A key is never given as a setting. Name its variable with {key}_env=VARIABLE.")
-        if not (values := _values(value, split=key not in NEVER_SPLIT)):
+        if not (values := list(dict.fromkeys(filter(None, _values(key, text))))):
             raise InputError(f"{key}= has no value.")
         overrides[key] = values
     return overrides
 
 
-def _values(text: str, split: bool) -> list[str]:
-    if split and text.startswith("[") and text.endswith("]"):
-        text = text[1:-1]
-    parts = re.findall(r"""\s*('[^']*'|"[^"]*"|[^,]+)""", text) if split else [text]
-    values = (re.sub(r"""^(['"])(.*)\1$""", r"\2", part.strip()) for part in parts)
-    return list(dict.fromkeys(filter(None, values)))
+def _assignments(arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """`limits={turns:5}` is `limits.turns=5`."""
+    for argument in arguments:
+        key, equals, text = argument.lstrip("+").partition("=")
+        if not equals or not re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", key):
+            raise InputError(
+                f"'{key}' is not an override. Write NAME=VALUE with no dashes or spaces, such as mode=direct,plan."
+            )
+        if key not in PROSE and re.fullmatch(r"\{[^{}]*\}", text):
+            fields = (item.partition(":") for item in _ITEM.findall(text[1:-1]))
+            yield from _assignments([f"{key}.{name.strip()}={value.strip()}" for name, _, value in fields])
+        else:
+            yield key, text
+
+
+def _values(key: str, text: str) -> list[str]:
+    if key in PROSE:
+        return [_unquoted(text)]
+    if choice := re.fullmatch(r"choice\((.*)\)", text):
+        return _items(choice[1])
+    if re.fullmatch(r"\w+\(.*\)", text):
+        return _sweep(key, text)
+    # A list of modes or tasks means each of them. Only a setting, such as sandbox.options, can hold a list.
+    return _items(text) if "." in key or (listed := as_list(key, text)) is None else listed
+
+
+def as_list(key: str, text: str) -> list[str] | None:
+    return _items(text[1:-1]) if key not in PROSE and text.startswith("[") and text.endswith("]") else None
+
+
+def _items(text: str) -> list[str]:
+    return [_unquoted(item).replace("\\,", ",") for item in _ITEM.findall(text)]
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""^(['"])(.*)\1$""", r"\2", text.strip(), flags=re.DOTALL)
+
+
+def _sweep(key: str, text: str) -> list[str]:
+    try:
+        sweep = OverridesParser.create().parse_rule(text, "function")
+    except HydraException as error:
+        raise InputError(f"{key}={text}: {str(error).splitlines()[0]:.100}. {_SWEEPS}") from error
+    if isinstance(sweep, RangeSweep) and sweep.step:
+        return [str(value) for value in islice(sweep.range(), MAX_ARMS + 1)]
+    if isinstance(sweep, Glob):
+        names = sorted(task_folders() if key == "task" else presets(key))
+        if matches := sweep.filter(names):
+            return matches
+        raise unknown(key, text, names)
+    raise InputError(f"{key}={text} is no sweep. {_SWEEPS}")
 
 
 def combinations(overrides: Overrides) -> list[dict[str, str]]:
-    if (count := prod(map(len, overrides.values()))) > MAX_ARMS:
-        raise InputError(f"The sweep has {count:,} combinations, and the limit is {MAX_ARMS:,}.")
+    if prod(map(len, overrides.values())) > MAX_ARMS:
+        raise InputError(f"The sweep has more than the limit of {MAX_ARMS:,} combinations.")
     return [dict(zip(overrides, values, strict=True)) for values in product(*overrides.values())]

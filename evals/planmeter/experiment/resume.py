@@ -22,6 +22,7 @@ from planmeter.suite.tree import version_of
 
 MAY_CHANGE = ("budget_usd", "repeats", "concurrency")
 FILE = "the file "
+MAX_CONFIG_BYTES = 1_000_000_000  # far above what the limits on a run let it grow to
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def as_yaml(config: RunConfig) -> str:
 def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[str, Task]]:
     if run.manifest().source == "import":
         raise InputError(f"{run.path} was imported, so there is nothing to resume.")
-    stored = parse(RunConfig, read_yaml(run.path / CONFIG), run.path / CONFIG)
+    stored = parse(RunConfig, read_yaml(run.path / CONFIG, MAX_CONFIG_BYTES), run.path / CONFIG)
     changes = {
         key: None if values == ["null"] else ",".join(values) for key, values in read_overrides(arguments).items()
     }

@@ -1,0 +1,111 @@
+"""Hydra's grammar, and the user's own conf/ folder."""
+
+import pytest
+import yaml
+
+from support.cli import planmeter
+from support.endpoint import Endpoint
+from support.project import FIX, read_rows, run, write_files, write_task
+
+LAB = "defaults: [local, _self_]\napi_base: http://127.0.0.1:9/v1\n"
+
+
+@pytest.fixture
+def root(tmp_path):
+    write_task(tmp_path)
+    return tmp_path
+
+
+def dry_run(root, *overrides, status=0):
+    done = planmeter("run", "task=greet", "dry_run=true", *overrides, cwd=root, status=status)
+    return done.stdout + done.stderr
+
+
+def test_hydras_sweeps_dictionaries_and_lists(root):
+    result = run(
+        root,
+        [FIX, "Done."],
+        "-m",
+        "mode=glob(direct*,exclude=[*careful,*reviewed])",
+        "limits.turns=range(10,30,10)",
+        "model.name=choice(4.10,a\\,b)",
+        "model.price={input:1,output: 2}",
+        "sandbox.options=[--one,--two]",
+    )
+    assert {(row["mode"], row["variant"], row["model"], row["cost_usd"]) for row in result.rows} == {
+        (mode, f"limits.turns={turns}", model, "0.0022")
+        for mode in ("direct", "direct_again")
+        for turns in (10, 20)
+        for model in ("4.10", "a,b")
+    }
+    stored = yaml.safe_load((result.folder / "config.yaml").read_text())
+    assert stored["arms"][0]["sandbox"]["settings"]["options"] == ["--one", "--two"]
+
+
+@pytest.mark.parametrize("name", ["4.10", "0123", "1e3", "on", "12:30", "2025-01-01"])
+def test_a_presets_values_are_taken_as_typed(root, name):
+    write_files(
+        root, {"conf/model/lab.yaml": f"{LAB}name: {name}\ntemperature: 0.50\n", "conf/model/._lab.yaml": b"\xff"}
+    )
+    assert f"builtin {name}: 1 episode" in dry_run(root, "model=lab")
+
+
+def test_what_is_typed_wins_over_the_experiment_and_that_over_the_users_config(root):
+    write_files(
+        root,
+        {
+            "conf/config.yaml": "repeats: 5\nmode: [direct, auto]\nmodel: sonnet\ntask: smoke\n",
+            "conf/experiment/hydra.yaml": "# @package _global_\ndefaults:\n  - override /model: gpt\nrepeats: 4\n",
+        },
+    )
+    assert "2 arms x 5 repeats" in (shown := dry_run(root)) and "auto" in shown and "sonnet" in shown
+    assert "2 arms x 4 repeats" in (shown := dry_run(root, "experiment=hydra")) and "openai/" in shown
+    assert "1 arm x 3 repeats" in dry_run(root, "experiment=hydra", "repeats=3", "mode=plan")
+
+
+def test_another_model_never_gets_the_address_of_the_one_that_it_replaces(root):
+    with Endpoint() as usual, Endpoint([FIX, "Done."]) as other:
+        config = f"defaults: [model: local]\nmodel: {{name: usual, api_base: '{usual.url}', temperature: 0.5}}\n"
+        preset = f"defaults: [local, _self_]\nname: other\napi_base: {other.url}\n"
+        write_files(root, {"conf/config.yaml": config, "conf/model/other.yaml": preset})
+        planmeter("run", "task=greet", "mode=direct", "model=other", "out=run", cwd=root)
+    assert not usual.probes and other.requests[0].body["temperature"] == 0.5
+    assert [row["model"] for row in read_rows(root / "run")] == ["other"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "override", "said"),
+    [
+        ("conf/mode/plan.yml", "planning: required", "mode=plan", "Rename it to plan.yaml"),
+        ("conf/mode/plan.yaml", "defaults: [plan]", "mode=plan", "lead back to itself"),
+        ("conf/mode/mine.yaml", "review_plan: true", "mode=mine", "never plans"),
+        ("conf/mode/mine.yaml", "instruction: Mind ${HOME}", "mode=mine", "Write \\${"),
+        (
+            "conf/mode/mine.yaml",
+            "description: 計画\ninstruction: Mind bug #12 too",
+            "mode=mine",
+            "line 2: YAML takes all",
+        ),
+        ("conf/config.yaml", "defaults: [db: mysql]", "mode=plan", "config.yaml: Unknown override 'db'"),
+        ("conf/config.yaml", "", "limits.turns=range(1,1000000000000)", "limit of 1,000"),
+        ("conf/config.yaml", "", "mode=sort(direct,plan)", "is no sweep"),
+    ],
+)
+def test_what_would_be_misread_is_one_message(root, path, text, override, said):
+    write_files(root, {path: text})
+    [line] = dry_run(root, override, status=2).splitlines()
+    assert said in line
+
+
+def test_a_run_whose_configuration_is_over_a_megabyte_can_be_resumed(root):
+    wordy = "instruction: " + "Take care. " * 60_000
+    write_files(root, {"conf/mode/first.yaml": wordy, "conf/mode/second.yaml": wordy})
+    folder = run(root, [FIX, "Done."], "mode=first,second").folder
+    assert (folder / "config.yaml").stat().st_size > 1_000_000
+    planmeter("resume", folder, cwd=root)
+
+
+def test_retries_are_shown_but_not_one_line_each(root):
+    busy = (503, {"error": {"message": "The server is busy"}}, {"retry-after": "0"})
+    result = run(root, [FIX | {"fail": [busy] * 3}, "Done."])
+    assert 1 <= result.output.count("Retrying") < 3 and "The server is busy" in result.output
