@@ -1,14 +1,44 @@
 """Shows a run's progress, spend and time left: a live bar on a terminal, and now and then a line elsewhere."""
 
 import asyncio
+import logging
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from planmeter.experiment.sweep import Sweep
+from planmeter.models.remote import RETRIES
 
 LINE_SECONDS = 15
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # the output may go to a file on the disk that is full
+        print(text, file=sys.stderr, flush=True)
+
+
+class _RetryNotice(logging.Handler):
+    _retries, _quiet_until = 0, 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._retries += 1
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + LINE_SECONDS
+            say(f"Retrying ({self._retries:,} so far): {record.getMessage():.300}")
+
+
+@contextmanager
+def showing_retries() -> Iterator[None]:
+    """The first at once, and then one now and again, since every running episode meets the same fault."""
+    RETRIES.setLevel(logging.INFO)
+    RETRIES.addHandler(notice := _RetryNotice())
+    try:
+        yield
+    finally:
+        RETRIES.removeHandler(notice)
 
 
 async def show_progress(sweep: Sweep, priced: bool, live: bool) -> None:
@@ -29,7 +59,7 @@ async def show_progress(sweep: Sweep, priced: bool, live: bool) -> None:
 
     while not live:
         await asyncio.sleep(LINE_SECONDS)
-        print(status(sweep.planned), file=sys.stderr, flush=True)
+        say(status(sweep.planned))
 
     from rich.console import Console
     from rich.progress import BarColumn, Progress

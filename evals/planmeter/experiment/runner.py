@@ -18,7 +18,7 @@ from planmeter.experiment.config import CONFIG
 from planmeter.experiment.configure import configure
 from planmeter.experiment.engines import Engine, RunJob
 from planmeter.experiment.kit import Kit
-from planmeter.experiment.progress import show_progress
+from planmeter.experiment.progress import say, show_progress, showing_retries
 from planmeter.experiment.resume import as_yaml, conf_conditions, hold, reopen, require_same_conditions
 from planmeter.experiment.sweep import BUDGET, Sweep, is_disk_full
 from planmeter.report import figures
@@ -54,13 +54,13 @@ def start(arguments: Sequence[str]) -> int:
         held.enter_context(hold(path := request.out or _new_folder()))
         return RunFolder.create(path, manifest, {CONFIG: as_yaml(config)})
 
-    with ExitStack() as held:
+    with ExitStack() as held, showing_retries():
         return asyncio.run(_start(kit, create))
 
 
 def resume(path: Path, arguments: Sequence[str]) -> int:
     run = RunFolder.open(path)
-    with hold(path):
+    with hold(path), showing_retries():
         config, tasks = reopen(run, arguments)
         kit = Kit(config, tasks, recordings_for(config))
         check_run(kit, cost_limit_given=False)
@@ -115,7 +115,7 @@ async def _run(kit: Kit, sweep: Sweep, run_job: RunJob) -> None:
 
     before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     kept = f", beside the {len(sweep.rows):,} that it holds" if sweep.rows else ""
-    _say(f"Running {figures.count(sweep.planned - len(sweep.rows), 'episode')} into {sweep.folder.path}{kept}")
+    say(f"Running {figures.count(sweep.planned - len(sweep.rows), 'episode')} into {sweep.folder.path}{kept}")
     priced = all(model.priced for parts in kit.parts for model in parts.models.values())
     progress = asyncio.create_task(show_progress(sweep, priced, sys.stderr.isatty()))
     if any(arm.user == "terminal" for arm in kit.config.arms):
@@ -147,14 +147,9 @@ def _save(sweep: Sweep, probe_cost: float = 0, config: str = "") -> None:
         sweep.ledger.halt(error)
 
 
-def _say(text: str) -> None:
-    with suppress(OSError):  # the output may go to a file on the disk that is full
-        print(text, file=sys.stderr, flush=True)
-
-
 def _report(sweep: Sweep) -> int:
     if sys.stderr.isatty():  # charts take seconds, in which Ctrl-C would seem to have gone unheard
-        _say("Writing the report")
+        say("Writing the report")
     from planmeter.report.write import write_report
 
     run, ledger = sweep.folder, sweep.ledger
@@ -166,9 +161,9 @@ def _report(sweep: Sweep) -> int:
         ledger.halt(full)
     errors = Counter(str(row["error"]) for row in sweep.rows.values() if row["outcome"] == "error")
     for cause, episodes in errors.most_common(3):
-        _say(f"{episodes} in error: {printable(cause)[:600]}")
+        say(f"{episodes} in error: {printable(cause)[:600]}")
     left = len(sweep.rows) < sweep.planned
     if why := ledger.halted or (left and (sweep.stopped_because or BUDGET)) or (errors and "episodes ended in error"):
         more = " budget_usd=MORE" if why == BUDGET else ""
-        _say(f"The run is incomplete: {why}. To finish it: planmeter resume {shlex.quote(str(run.path))}{more}")
+        say(f"The run is incomplete: {why}. To finish it: planmeter resume {shlex.quote(str(run.path))}{more}")
     return INTERRUPTED if why == INTERRUPTION else INCOMPLETE if why else DONE
