@@ -1,5 +1,6 @@
-"""What the tools of real agent programs do, whatever each program calls them."""
+"""What the tools of real agent programs do and how their calls went, in whatever words each program has for it."""
 
+import json
 import posixpath
 import re
 import shlex
@@ -7,7 +8,7 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from planmeter.events import PLAN_FILE, WORKSPACE, Problem, ToolKind
+from planmeter.events import PLAN_FILE, WORKSPACE, Fault, Problem, ToolKind
 
 Arguments = Mapping[str, JsonValue] | str
 
@@ -25,13 +26,40 @@ _NAMES: dict[ToolKind, str] = {
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 PATCH_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _PLAN_FOLDER = re.compile(r"(^|/)\.(claude[^/]*|opencode|qwen|gemini(/tmp/.+)?)/plans/")
+_FAULTS: dict[str, Fault] = {
+    "InputValidationError": "wrong_schema",
+    "No such tool available": "unknown_tool",
+    "failed to parse function arguments": "wrong_schema",
+    "unsupported call": "unknown_tool",
+}
 _PROBLEMS: dict[Problem, re.Pattern[str]] = {
     "edit_missed": re.compile(
         r"String to replace not found|matches of the string to replace|Failed to find (expected lines|context)"
-        r"|[Cc]ould not find (oldString|the string to replace)|[Ff]ound multiple matches|\d+ occurrences? (found|but)"
+        r"|[Cc]ould not find (oldString|the string to replace|an exact match)|[Ff]ound multiple matches"
+        r"|\d occurrences? (found|but|for)|No changes to (make|apply)"
     ),
-    "no_such_path": re.compile(r"(File|Path|Directory) does not exist|No such file or directory|ENOENT|File not found"),
+    "no_such_path": re.compile(
+        r"(File|Path|Directory) does not exist|No such file or directory|ENOENT|File (\S+ )?not found|no file was found"
+    ),
 }
+
+# A command may print anything, so each of these is tied to the frame that a program puts around the output.
+_CODEX_HEAD = r"\A(?:(?:Chunk ID|Wall time): .*\n)+"
+_EXIT_CODE = re.compile(
+    rf"{_CODEX_HEAD}Process exited with code (-?\d{{1,10}})"
+    r"|\A(?:Wall time: .*\nOutput:\n)?Exit code: (-?\d{1,10})\nWall time"  # Codex's patches and its older shell
+    r"|\nExit Code: (-?\d{1,10})\n(?:(?:Signal|Background PIDs): .*\n){0,2}Process Group PGID"  # Gemini CLI, Qwen Code
+)
+_FAILED_WITH = re.compile(r"\A(?:Error: )?Exit code (-?\d{1,10})")  # Claude Code, which states no success
+_TIMED_OUT = re.compile(
+    r"\A(?:(?:Error: )?Exit code 1\d\d\n)?Command timed out after"
+    r"|\AExit code: 124\n(?:.*\n){1,2}Output:\ncommand timed out"
+    r"|\A(?:<untrusted_context>\n)?Command was automatically cancelled"
+    r"|\n<shell_metadata>\nshell tool terminated command after exceeding timeout"
+)
+_IN_BACKGROUND = re.compile(r"\A(?:<untrusted_context>\n)?Command (?:is )?(?:running in|moved to)(?: the)? background")
+_STILL_RUNNING = re.compile(rf"{_CODEX_HEAD}Process running with session ID (\d+)")
+_REFUSED = ("apply_patch verification failed", "unable to locate image")  # Codex, which marks no call as failed
 
 
 def kind_of(name: str) -> ToolKind:
@@ -77,12 +105,52 @@ def is_plan_file(path: str) -> bool:
     return _PLAN_FOLDER.search(path) is not None
 
 
+def fault_of(output: str) -> Fault | None:
+    """What a program's answer to a failed call says was wrong with its form, for logs that hold no schemas."""
+    return next((fault for sign, fault in _FAULTS.items() if sign in output[:80]), None)
+
+
+def session_of(output: str) -> str | None:
+    """Codex hands back from a slow command. Its result comes with a later call, which has this as `session_id`."""
+    return running[1] if (running := _STILL_RUNNING.search(output)) else None
+
+
+def exit_code_in(report: object) -> int | None:
+    """From the details that a program gives its client, beside the text that it gives the model."""
+    text = json.dumps(report)
+    if stated := re.search(r'"exit(?:_code)?": (-?\d{1,10})', text):
+        return int(stated[1])
+    return 1 if '"returnCodeInterpretation": "' in text else None  # Claude Code excuses the 1 of grep, diff or test
+
+
+def outcome_of(
+    kind: ToolKind, output: str, failed: bool | None, exit_code: int | None = None, planning: bool = False
+) -> tuple[int | None, Problem | None]:
+    """The exit code and the problem of a well-formed call. A command that ran to its end has no problem.
+
+    `failed` is the mark on the result, where results are marked, and `exit_code` is that of `exit_code_in`.
+    `planning` is set for a call that plan mode has reason to block.
+    """
+    if output.startswith(_REFUSED):
+        return None, problem_of("write" if kind == "shell" else kind, output, planning)
+    if kind != "shell":
+        return None, problem_of(kind, output, planning) if failed else None
+    if _TIMED_OUT.search(output):
+        return None, "timed_out"
+    if _IN_BACKGROUND.search(output) or session_of(output):
+        return None, None
+    if exit_code is None and (stated := (failed and _FAILED_WITH.search(output)) or _EXIT_CODE.search(output)):
+        exit_code = int("".join(stated.groups("")))
+    if exit_code is not None:
+        return exit_code, None
+    return (0 if failed is False else None), ("failed" if failed else None)
+
+
 def problem_of(kind: ToolKind, output: str, planning: bool) -> Problem:
     """Why a call failed, from the program's message."""
-    message = output[:500]
     if kind == "shell":
-        return "timed_out" if re.search(r"[Cc]ommand timed out", message) else "failed"
+        return "timed_out" if _TIMED_OUT.search(output) else "failed"
     for problem, pattern in _PROBLEMS.items():
-        if pattern.search(message):
+        if pattern.search(output[:500]):
             return problem
     return "blocked_write" if kind == "write" and planning else "failed"
