@@ -76,7 +76,7 @@ async def fill_cache(overrides: list[str]) -> None:
 
 async def time_commands() -> None:
     dry = ["run", "model=sonnet", "task=all", "dry_run=true"]
-    wide = [*dry[:1], "model=sonnet,opus,haiku,gpt", *dry[2:], "mode=direct,plan,plan_fresh,auto,team", "repeats=1000"]
+    wide = [*dry[:1], "model=sonnet,opus,haiku,gpt", *dry[2:], "mode=direct,plan,plan_fresh,auto,team", "repeats=200"]
     for arguments in (["--help"], ["run", "--help"], ["list"], ["doctor"], dry, wide):
         seconds = statistics.median([await timed(*arguments) for _ in range(5)])
         print(f"planmeter {' '.join(arguments)}: {seconds:.2f} s (load {os.getloadavg()[0]:.1f})", flush=True)

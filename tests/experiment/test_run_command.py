@@ -73,6 +73,7 @@ def test_a_users_presets_win_and_namesakes_are_not_pooled(root):
         (["limits.turn=1"], "Did you mean 'turns'"),
         (["mode.frsh=true"], "Did you mean 'fresh'"),
         (["repeats=0"], "repeats"),
+        (["repeats=100001"], "limit for one run"),
         (["repeats=2,3"], "one value"),
         (["repeats", "2"], "NAME=VALUE"),
         (["--repeats", "2"], "NAME=VALUE with no dashes"),

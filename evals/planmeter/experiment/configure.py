@@ -24,7 +24,7 @@ from planmeter.suite.task import Task
 
 OWN_COLUMN = ("mode", "model", "model.name", "executor", "executor.name", "agent", "agent.version")
 NEED_A_PLAN = ("review_plan", "annotate", "fresh", "staged", "team")
-MAX_EPISODES = 1_000_000
+MAX_EPISODES = 100_000
 
 
 class _Launch(Record):
