@@ -16,7 +16,7 @@ from planmeter.analysis import intervals, power, sequential
 from planmeter.analysis.break_even import break_even
 from planmeter.analysis.pairs import Pair
 from planmeter.analysis.regression import Tolerances, check_pairs
-from planmeter.analysis.table import Arm, arms_of
+from planmeter.analysis.table import Arm, Setup, arms_of
 from planmeter.report.spreadsheet import read_csv
 
 SIZES = ((5, 3), (8, 3), (12, 3), (24, 3), (24, 5), (50, 3))  # tasks, repeats
@@ -47,7 +47,7 @@ def estimates(baseline, treatment):
 
 
 def pair_of(baseline, treatment):
-    return Pair(Arm(("",) * 5, "direct", baseline), Arm(("",) * 5, "plan", treatment))
+    return Pair(Arm(Setup(), "direct", baseline), Arm(Setup(), "plan", treatment))
 
 
 def coverage(runs):

@@ -60,7 +60,25 @@ def test_a_run_is_reported_in_place_offline_and_with_links_that_work(tmp_path):
     assert len(links) == 12 + 6 and all((run / unquote(link)).is_file() for link in links)
     assert "best-case reviewer" in report.markdown
     drawn = {path.stem for path in (run / "charts").iterdir() if ElementTree.parse(path).getroot().tag.endswith("svg")}
-    assert drawn == {"effects", "effects-2", "cost-and-passes", "break-even", "tokens-by-phase", "plan-scores"}
+    assert {re.sub("-[0-9a-f]{8}$", "", name) for name in drawn} == {
+        *("effects-on-cost", "effects-on-passes", "cost-and-passes", "break-even--plan-against-direct"),
+        *("tokens-by-phase", "plan-scores"),
+    }
+
+
+def test_charts_are_named_for_their_set_up_and_replace_only_earlier_charts(tmp_path):
+    def charts(*models):
+        about = {"size": lambda task, _: task}
+        report_on(
+            tmp_path, [row for m in models for way in ("direct", "plan") for row in episodes(way, model=m, **about)]
+        )
+        return {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "out/charts").glob("break-even*")}
+
+    drawn = charts("org/one", "two")
+    assert [name.split("--")[1] for name in sorted(drawn)] == ["org_one", "two"]
+    assert all(("org/one: plan" in svg) == ("org_one" in name) for name, svg in drawn.items())
+    (tmp_path / "out/charts/break-even--mine.svg").write_text("")
+    assert sorted(name.split("--")[1] for name in charts("two", "three")) == ["mine.svg", "three", "two"]
 
 
 def test_a_replay_says_so_first_and_finds_nothing_even_from_its_csv(tmp_path):
@@ -200,7 +218,7 @@ def test_set_ups_whose_long_names_differ_only_in_the_middle_stay_apart(tmp_path)
     rows = [row for model, mode in sides for row in episodes(mode, 5, 1, model=model, cost_usd=next(costs))]
     effects = report_on(tmp_path, rows).markdown.split("## Effects")[1].split("##")[0]
     assert "2.00×" in effects and "3.00×" in effects
-    assert (tmp_path / "out/charts/effects.svg").read_text(encoding="utf-8").count("plan against direct") == 2
+    assert (tmp_path / "out/charts/effects-on-cost.svg").read_text(encoding="utf-8").count("plan against direct") == 2
 
 
 def test_the_markdown_of_a_large_sweep_fits_a_pull_request(tmp_path):

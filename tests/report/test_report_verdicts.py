@@ -10,7 +10,7 @@ SIZES = (1, 1, 2, 3, 4, 5, 7, 9, 12, 2, 6, 16)
 @pytest.fixture(autouse=True)
 def no_charts(monkeypatch):
     """Drawing takes most of a small report's time, and test_report_pages.py covers it."""
-    monkeypatch.setattr(charts, "_charts", lambda study: ())
+    monkeypatch.setattr(charts, "draw", lambda study: ())
 
 
 def test_the_summary_holds_the_fixed_estimates_worked_out_by_hand(tmp_path):

@@ -10,7 +10,7 @@ from planmeter.analysis import intervals
 from planmeter.analysis.groups import gain_by_task
 from planmeter.analysis.intervals import ALPHA, COST_MARGIN, PASS_MARGIN, Estimate
 from planmeter.analysis.pairs import Pair, handovers_of
-from planmeter.analysis.table import Arm, Row, group, number, passed, share, total
+from planmeter.analysis.table import Arm, Row, Setup, group, number, passed, share, total
 from planmeter.analysis.verdict import doubts
 from planmeter.columns import PLAN_SCORES
 
@@ -24,7 +24,7 @@ SMALL = 2  # files
 class Test:
     """The evidence on a claim in one set-up, and how to read it at a given error rate."""
 
-    setup: tuple[str, ...] | None
+    setup: Setup | None
     effects: dict[str, Estimate]
     supported: Callable[[float], bool]
     refuted: Callable[[float], bool]
@@ -41,7 +41,7 @@ class Finding:
     alpha: float
 
 
-def _one_way(setup: tuple[str, ...] | None, effects: dict[str, Estimate], way: int, pair: Pair | None = None) -> Test:
+def _one_way(setup: Setup | None, effects: dict[str, Estimate], way: int, pair: Pair | None = None) -> Test:
     """A claim that every effect points one way."""
     return Test(
         setup,

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Row, Task, arms_of, passed, text
-from planmeter.columns import SETUP
+from planmeter.analysis.table import Arm, Row, Setup, Task, arms_of, differing, passed, text
 from planmeter.errors import InputError, unknown
 
 
@@ -36,10 +35,13 @@ def match(base: list[Row], new: list[Row], *, across_modes: bool = False) -> Mat
     if not all(any(row.get("task_version") for row in side) for side in (base, new)):
         base, new = _unversioned(base), _unversioned(new)
     sides = arms_of(base), arms_of(new)
-    varying = [place for place in range(len(SETUP)) if any(len({arm.setup[place] for arm in s}) > 1 for s in sides)]
-    olds, news = ({(across_modes or arm.mode, *(arm.setup[p] for p in varying)): arm for arm in side} for side in sides)
+    varying = [name for name in Setup._fields if any(name in differing(side) for side in sides)]
+    olds, news = (
+        {(across_modes or arm.mode, *(getattr(arm.setup, name) for name in varying)): arm for arm in side}
+        for side in sides
+    )
     if varying and olds and news and not olds.keys() & news.keys():
-        column = SETUP[varying[0]]
+        column = varying[0]
         raise InputError(
             f"A source holds several set-ups, which differ in {column}, and none has a match in the other. "
             f"Choose one of each with --base {column}=VALUE and --new {column}=VALUE."

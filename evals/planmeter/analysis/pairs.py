@@ -9,8 +9,9 @@ from statistics import fmean, geometric_mean
 
 from planmeter.analysis import intervals
 from planmeter.analysis.intervals import Estimate, Paired
-from planmeter.analysis.table import Arm, Row, Task, group, number, numbers, passed, share, text
+from planmeter.analysis.table import UNITS, Arm, Measure, Row, Task, group, number, numbers, passed, share, text
 
+ByTask = dict[Task, tuple[list[float], list[float]]]  # the baseline's repeats, and the treatment's
 RATIOS = ("cost_usd", "uncached_cost_usd", "total_tokens", "seconds")
 COUNTS = ("repair_rounds", "lines_reworked", "rework_loops", "stray_files")
 REPAIRS_SHOWN = (0, 1, 2)
@@ -33,6 +34,10 @@ class Pair:
         return [task for task in self.baseline.tasks if task in self.treatment.tasks]
 
     @property
+    def rows(self) -> list[Row]:
+        return self.baseline.rows + self.treatment.rows
+
+    @property
     def tests_planning(self) -> bool:
         return self.treatment.plans and not self.baseline.plans
 
@@ -40,11 +45,11 @@ class Pair:
     def origin(self) -> str:
         return self.treatment.origin if self.baseline.origin == "live" else self.baseline.origin
 
-    def by_task(self, measure: str | Callable[[Row], float | None]) -> dict[Task, tuple[list[float], list[float]]]:
+    def by_task(self, measure: Measure) -> ByTask:
         baseline, treatment = self.baseline.samples(measure), self.treatment.samples(measure)
         return {task: (values, treatment[task]) for task, values in baseline.items() if task in treatment}
 
-    def paired(self, measure: str | Callable[[Row], float | None]) -> Paired:
+    def paired(self, measure: Measure) -> Paired:
         return list(self.by_task(measure).values())
 
     def where(self, keep: Callable[[Row], object]) -> "Pair":
@@ -61,8 +66,13 @@ class Pair:
         return intervals.ratio_per_pass(*self._spend_and_passes(column))
 
     @property
+    def pass_rates(self) -> list[float]:
+        """The baseline's and the treatment's own figures, whose difference is `passes`."""
+        return [fmean(map(fmean, arm)) for arm in zip(*self.paired(passed), strict=True)]
+
+    @property
     def levels_per_pass(self) -> list[float | None]:
-        """The baseline's and the treatment's own figures, whose ratio is `spend_per_pass`."""
+        """Likewise for `spend_per_pass`."""
         both = self._spend_and_passes(self.currency)
         return [share(*(sum(sum(task[arm]) for task in paired) for paired in both)) for arm in (0, 1)]
 
@@ -70,7 +80,7 @@ class Pair:
     def typical_levels(self) -> list[float]:
         """Likewise for `spend`."""
         spends = intervals.positive(self.paired(self.currency))
-        return [geometric_mean(fmean(task[arm]) for task in spends) for arm in (0, 1)]
+        return [geometric_mean(map(fmean, arm)) for arm in zip(*spends, strict=True)]
 
     @cached_property
     def passes(self) -> Estimate:
@@ -81,11 +91,11 @@ class Pair:
         """Tokens stand in for an unknown or zero cost, unless one arm hands its work to another model."""
         priced = intervals.positive(self.paired("cost_usd"))
         counted = intervals.positive(self.paired("total_tokens"))
-        return "total_tokens" if counted and not priced and not self.treatment.executor else "cost_usd"
+        return "total_tokens" if counted and not priced and not self.treatment.setup.executor else "cost_usd"
 
     @property
     def unit(self) -> str:
-        return "cost" if self.currency == "cost_usd" else "tokens"
+        return UNITS[self.currency]
 
     @cached_property
     def spend(self) -> Estimate:
@@ -137,11 +147,10 @@ class Pair:
     def split_by(self, column: str, most: int) -> dict[str, "Pair"]:
         """The pair within each value of a column, unless it has only one or more than `most`."""
         values = sorted({text(row, column) for task in self.tasks for row in self.rows_of(task)} - {""})
-        return {value: self.where(partial(_has, column, value)) for value in values if 1 < len(values) <= most}
+        return {value: self._with(column, value) for value in values if 1 < len(values) <= most}
 
-
-def _has(column: str, value: str, row: Row) -> bool:
-    return text(row, column) == value
+    def _with(self, column: str, value: str) -> "Pair":
+        return self.where(lambda row: text(row, column) == value)
 
 
 def pairs_of(arms: list[Arm]) -> list[Pair]:
@@ -152,5 +161,5 @@ def pairs_of(arms: list[Arm]) -> list[Pair]:
 def handovers_of(arms: list[Arm]) -> list[Pair]:
     """Each planning arm with an executor, against the same mode with the planner doing all of the work."""
     alone = {(arm.setup, arm.mode): arm for arm in arms}
-    handed = [arm for arm in arms if arm.executor and arm.plans and (arm.planner, arm.mode) in alone]
+    handed = [arm for arm in arms if arm.setup.executor and arm.plans and (arm.planner, arm.mode) in alone]
     return [Pair(alone[arm.planner, arm.mode], arm) for arm in handed]

@@ -1,7 +1,7 @@
 """Whether NEW is worse than BASE on a fixed suite: the tests behind `planmeter compare`."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -10,8 +10,8 @@ import numpy as np
 
 from planmeter.analysis import intervals
 from planmeter.analysis.intervals import ALPHA, Paired, variance
-from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Row, Task, malformed_share, number, passed
+from planmeter.analysis.pairs import ByTask, Pair
+from planmeter.analysis.table import Measure, Task, malformed_share, number, passed
 from planmeter.columns import PLAN_SCORES
 
 Status = Literal["regressed", "ok", "unseen"]
@@ -65,7 +65,7 @@ def _checks(pair: Pair, tolerances: Tolerances) -> Iterator[Check]:
     if pair.baseline.samples(passed):
         yield _pass_rate(pair, tolerances.passes)
         yield _broken_tasks(pair, tolerances.passes)
-    measured: list[tuple[str, str | Callable[[Row], float | None], int, float]] = [
+    measured: list[tuple[str, Measure, int, float]] = [
         (pair.currency, lambda row: _logarithm(number(row, pair.currency)), 1, math.log1p(tolerances.cost)),
         ("malformed_share", malformed_share, 1, tolerances.stability),
         ("leaked_writes", "leaked_writes", 1, tolerances.leaks),
@@ -96,7 +96,7 @@ def _new_leak(check: Check) -> Check:
     return replace(check, p=None, visible=None, status="regressed" if check.beyond_tolerance else "ok")
 
 
-def _levels(check: Check, found: dict[Task, tuple[list[float], list[float]]], worse: int, tolerance: float) -> Check:
+def _levels(check: Check, found: ByTask, worse: int, tolerance: float) -> Check:
     """The two sides' means over tasks, and the tasks that got worse, worst first."""
     if not found:
         return check
@@ -106,7 +106,7 @@ def _levels(check: Check, found: dict[Task, tuple[list[float], list[float]]], wo
     return replace(check, base=base, new=new, tasks=tasks, beyond_tolerance=worse * (new - base) > tolerance + 1e-9)
 
 
-def _shift(check: Check, found: dict[Task, tuple[list[float], list[float]]], worse: int, tolerance: float) -> Check:
+def _shift(check: Check, found: ByTask, worse: int, tolerance: float) -> Check:
     check = _levels(check, found, worse, tolerance)
     noise = _noise(list(found.values()))
     if noise is None or check.base is None or check.new is None:

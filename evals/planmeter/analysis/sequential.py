@@ -9,14 +9,12 @@ from pydantic import JsonValue
 
 from planmeter.analysis.intervals import COST_MARGIN, MIN_LOG_SPREAD, MIN_TASKS, differences, log_ratios, variance
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Row, group, hit_limit, is_error, passed, setup_of, task_of
-from planmeter.columns import SETUP
+from planmeter.analysis.table import Arm, Row, Setup, group, is_error, passed, setup_of, task_of
 
 REPEATS = 3  # of each task in each arm; with fewer, a rare blow-up biases the cost ratio
 COST_ALPHA, PASS_ALPHA = 0.04, 0.01
 PRIOR_PRECISION = 0.25  # the mixture expects effects of about two standard deviations
 BETS = (0.2, 0.5, 0.9)
-MOST_LIMITED = 0.05  # above this share of an arm, its cost is only a lower bound
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,13 @@ def decide(baseline: Iterable[Row], treatment: Iterable[Row]) -> Decision | None
     Tasks in the order in which they finished will not do, since cheap episodes finish first.
     """
     pair = Pair(_arm(baseline), _arm(treatment))
-    if len(pair.tasks) < MIN_TASKS or any(map(is_limited, (pair.baseline, pair.treatment))):
+    if len(pair.tasks) < MIN_TASKS or pair.baseline.is_limited or pair.treatment.is_limited:
         return None
     answers = {
         pair.currency: _cost_answer(log_ratios(pair.paired(pair.currency))),
         "pass_rate": _pass_answer(differences(pair.paired(passed))),
     }
-    setup = dict(zip(SETUP, pair.treatment.setup, strict=True))
+    setup = pair.treatment.setup._asdict()
     for question, answer in answers.items():
         if answer:
             return Decision(pair.baseline.mode, pair.treatment.mode, setup, question, answer, len(pair.tasks))
@@ -55,13 +53,9 @@ def decide(baseline: Iterable[Row], treatment: Iterable[Row]) -> Decision | None
 def _arm(rows: Iterable[Row]) -> Arm:
     results = [row for row in rows if not is_error(row)]
     if not results:
-        return Arm(("",) * len(SETUP), "", [])
+        return Arm(Setup(), "", [])
     whole = [row for repeats in group(results, task_of).values() if len(repeats) >= REPEATS for row in repeats]
     return Arm(setup_of(results[0]), str(results[0]["mode"]), whole)
-
-
-def is_limited(arm: Arm) -> bool:
-    return sum(map(hit_limit, arm.results)) > MOST_LIMITED * len(arm.results)
 
 
 def _cost_answer(logs: Sequence[float]) -> str | None:

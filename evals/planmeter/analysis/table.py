@@ -2,22 +2,32 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-from planmeter.columns import SETUP, Value
+from planmeter.columns import Value
 
 Row = Mapping[str, Value]
 Task = tuple[str, str]  # its name and version, since versions are never pooled
-Samples = dict[Task, list[float]]  # one value for each repeat
+Measure = str | Callable[[Row], float | None]  # a column, or a function of the row
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 PLANNING_MODES = ("plan", "prompted", "plan_reviewed", "plan_annotated", "plan_fresh", "plan_staged", "team")
 LIMIT_NAME = re.compile("turns|cost|seconds|tokens|limit|budget|timeout", re.IGNORECASE)
+MOST_LIMITED = 0.05  # above this share of an arm, its cost is only a lower bound
+UNITS = {"cost_usd": "cost", "total_tokens": "tokens"}  # what spend is counted in
+
+
+class Setup(NamedTuple):
+    agent: str = ""
+    agent_version: str = ""
+    model: str = ""
+    executor: str = ""
+    variant: str = ""
 
 
 def text(row: Row, column: str) -> str:
@@ -25,21 +35,21 @@ def text(row: Row, column: str) -> str:
     return "" if value is None else str(value)
 
 
-def number(row: Row, column: str) -> float | None:
-    value = row.get(column)
+def number(row: Row, measure: Measure) -> float | None:
+    value = row.get(measure) if isinstance(measure, str) else measure(row)
     return None if value is None or isinstance(value, str) else float(value)
 
 
-def numbers(rows: Iterable[Row], column: str) -> list[float]:
-    return [value for row in rows if (value := number(row, column)) is not None]
+def numbers(rows: Iterable[Row], measure: Measure) -> list[float]:
+    return [value for row in rows if (value := number(row, measure)) is not None]
 
 
-def mean(rows: Iterable[Row], column: str) -> float | None:
-    return fmean(known) if (known := numbers(rows, column)) else None
+def mean(rows: Iterable[Row], measure: Measure) -> float | None:
+    return fmean(known) if (known := numbers(rows, measure)) else None
 
 
-def total(rows: Iterable[Row], column: str) -> float | None:
-    return sum(known) if (known := numbers(rows, column)) else None
+def total(rows: Iterable[Row], measure: Measure) -> float | None:
+    return sum(known) if (known := numbers(rows, measure)) else None
 
 
 def share(part: float | None, whole: float | None) -> float | None:
@@ -57,8 +67,8 @@ def task_of(row: Row) -> Task:
     return text(row, "task"), text(row, "task_version")
 
 
-def setup_of(row: Row) -> tuple[str, ...]:
-    return tuple(text(row, column) for column in SETUP)
+def setup_of(row: Row) -> Setup:
+    return Setup._make(text(row, column) for column in Setup._fields)
 
 
 def passed(row: Row) -> float | None:
@@ -85,7 +95,7 @@ def made_plan(row: Row) -> bool:
 class Arm:
     """The episodes of one mode in one set-up."""
 
-    setup: tuple[str, ...]
+    setup: Setup
     mode: str
     rows: list[Row]
 
@@ -109,32 +119,39 @@ class Arm:
         return next((source for source in ("replay", "import") if source in sources), "live")
 
     @property
-    def executor(self) -> str:
-        return self.setup[SETUP.index("executor")]
+    def errors(self) -> int:
+        return len(self.rows) - len(self.results)
+
+    @cached_property
+    def limit_stops(self) -> int:
+        return sum(map(hit_limit, self.results))
 
     @property
-    def planner(self) -> tuple[str, ...]:
-        """The set-up without its executor."""
-        return tuple("" if column == "executor" else value for column, value in zip(SETUP, self.setup, strict=True))
+    def is_limited(self) -> bool:
+        return self.limit_stops > MOST_LIMITED * len(self.results)
 
-    def samples(self, measure: str | Callable[[Row], float | None]) -> Samples:
-        """Each task's known values of a column, or of a function of the row."""
-        if isinstance(measure, str):
-            return {task: known for task, rows in self.tasks.items() if (known := numbers(rows, measure))}
-        values = {
-            task: [value for value in map(measure, rows) if value is not None] for task, rows in self.tasks.items()
-        }
-        return {task: known for task, known in values.items() if known}
+    @property
+    def planner(self) -> Setup:
+        return self.setup._replace(executor="")
+
+    def samples(self, measure: Measure) -> dict[Task, list[float]]:
+        """Each task's known values, one for each repeat."""
+        return {task: known for task, rows in self.tasks.items() if (known := numbers(rows, measure))}
 
     def where(self, keep: Callable[[Row], object]) -> Self:
         return type(self)(self.setup, self.mode, [row for row in self.rows if keep(row)])
 
 
-def arms_of(rows: Iterable[Row], setup: Callable[[Row], tuple[str, ...]] = setup_of) -> list[Arm]:
+def arms_of(rows: Iterable[Row], setup: Callable[[Row], Setup] = setup_of) -> list[Arm]:
     """The arms, with each set-up's likeliest baselines first: direct, its variants, then plan."""
     arms = [Arm(*key, found) for key, found in group(rows, lambda row: (setup(row), text(row, "mode"))).items()]
-    return sorted(arms, key=lambda arm: (arm.planner, arm.executor, *mode_order(arm.mode)))
+    return sorted(arms, key=lambda arm: (arm.planner, arm.setup.executor, *_mode_order(arm.mode)))
 
 
-def mode_order(mode: str) -> tuple[bool, bool, str]:
+def differing(arms: Sequence[Arm]) -> list[str]:
+    """The columns that tell these arms' set-ups apart."""
+    return [column for column in Setup._fields if len({getattr(arm.setup, column) for arm in arms}) > 1]
+
+
+def _mode_order(mode: str) -> tuple[bool, bool, str]:
     return not mode.startswith("direct"), mode != "plan", mode

@@ -6,7 +6,6 @@ from typing import Literal
 from planmeter.analysis.intervals import ALPHA, COST_MARGIN, MIN_TASKS, PASS_MARGIN
 from planmeter.analysis.pairs import Pair
 from planmeter.analysis.power import tasks_needed
-from planmeter.analysis.sequential import is_limited
 from planmeter.analysis.table import Arm, Row, hit_limit, is_error, mean, task_of
 
 Status = Literal[
@@ -32,8 +31,7 @@ class Verdict:
 
 def judge(pair: Pair, alpha: float = ALPHA) -> Verdict:
     if not pair.tasks:
-        erred = any(map(is_error, pair.baseline.rows + pair.treatment.rows))
-        return Verdict("withheld", doubts=("errors",)) if erred else Verdict("unpaired")
+        return Verdict("withheld", doubts=("errors",)) if any(map(is_error, pair.rows)) else Verdict("unpaired")
     if not pair.passes.tasks:
         return Verdict("ungraded")
     if found := doubts(pair, alpha):
@@ -60,8 +58,7 @@ def doubts(pair: Pair, alpha: float = ALPHA) -> tuple[str, ...]:
 
     They could if the verdict differs, or the pass difference moves by more than its margin, in either extreme case.
     """
-    rows = pair.baseline.rows + pair.treatment.rows
-    present = tuple(name for name, test in (("errors", is_error), ("limits", hit_limit)) if any(map(test, rows)))
+    present = tuple(name for name, test in (("errors", is_error), ("limits", hit_limit)) if any(map(test, pair.rows)))
     if not present:
         return ()
     seen = _status(pair, alpha)
@@ -72,8 +69,8 @@ def doubts(pair: Pair, alpha: float = ALPHA) -> tuple[str, ...]:
             return present
     # An arm that was often cut short would have spent more, so it cannot be found the cheaper, or as cheap.
     dearer = pair.spend_per_pass.direction(alpha)
-    understated = (is_limited(pair.baseline) and dearer >= 0 and seen != "better") or (
-        is_limited(pair.treatment) and dearer <= 0 and seen != "worse"
+    understated = (pair.baseline.is_limited and dearer >= 0 and seen != "better") or (
+        pair.treatment.is_limited and dearer <= 0 and seen != "worse"
     )
     return ("limits",) if understated and pair.passes.tasks >= MIN_TASKS else ()
 

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from statistics import median
 from typing import get_args
 
 from planmeter.analysis.table import (
+    UNITS,
     Arm,
+    Measure,
     Row,
+    Setup,
     Task,
     group,
-    hit_limit,
     is_error,
     made_plan,
     mean,
@@ -45,33 +48,30 @@ def _means(rows: list[Row], columns: Mapping[str, str]) -> Columns:
     return {name: amount(mean(rows, column)) for column, name in columns.items()}
 
 
-def _share_of(rows: list[Row], part: str, whole: str) -> float | None:
-    known = [row for row in rows if row.get(part) is not None and row.get(whole) is not None]
+def _share_of(rows: list[Row], part: Measure, whole: Measure) -> float | None:
+    known = [row for row in rows if number(row, part) is not None and number(row, whole) is not None]
     return share(total(known, part), total(known, whole))
 
 
-def results(rows: list[Row]) -> list[float]:
-    return [result for row in rows if (result := passed(row)) is not None]
+def _tally(results: list[float]) -> str:
+    return f"{sum(results):.0f} of {len(results)}" if results else ""
 
 
 def _passes(rows: list[Row]) -> Cell:
-    found = results(rows)
-    rate = share(sum(found), len(found))
-    return Cell("" if rate is None else f"{sum(found):.0f} of {len(found)}", order=rate)
+    return Cell(_tally(numbers(rows, passed)), order=mean(rows, passed))
 
 
 def outcomes(study: Study) -> Section:
     def describe(arm: Arm) -> Columns:
-        priced = [row for row in arm.results if row.get("cost_usd") is not None and passed(row) is not None]
         stops = Counter(text(row, "stop") for row in arm.results if text(row, "stop") not in ("", "done"))
         return {
             "Episodes": f"{len(arm.rows):,}",
             "Passed": _passes(arm.results),
-            "Errors": str(sum(map(is_error, arm.rows))),
-            "Limit stops": str(sum(map(hit_limit, arm.rows))) if any(row.get("stop") for row in arm.rows) else "",
+            "Errors": str(arm.errors),
+            "Limit stops": str(arm.limit_stops) if any(row.get("stop") for row in arm.rows) else "",
             "Ended by": ", ".join(f"{short(stop, 30)} {times}" for stop, times in stops.most_common(6)),
             "Cost": dollars(mean(arm.results, "cost_usd")),
-            "Cost per correct result": dollars(share(total(priced, "cost_usd"), sum(results(priced)))),
+            "Cost per correct result": dollars(_share_of(arm.results, "cost_usd", passed)),
             **_means(arm.results, {"total_tokens": "Tokens", "seconds": "Seconds", "repair_rounds": "Repairs"}),
         }
 
@@ -93,28 +93,25 @@ def phases(arm: Arm) -> dict[str, float]:
     return split | ({"Repairing": repair} if numbers(known, "repair_tokens") else {})
 
 
+def _by_model(arm: Arm) -> Columns:
+    row: Columns = {}
+    for whole, part in (("total_tokens", "executor_tokens"), ("cost_usd", "executor_cost_usd")):
+        known = [each for each in arm.results if each.get(whole) is not None]
+        if known and numbers(arm.results, "executor_tokens"):
+            handed = (total(known, part) or 0) / len(known)  # nothing, where no plan was approved
+            row[f"Planner's {UNITS[whole]}"] = spent((mean(known, whole) or 0) - handed, whole)
+            row[f"Executor's {UNITS[whole]}"] = spent(handed, whole)
+    return row
+
+
 def tokens(study: Study) -> Section:
     kinds = {"input_tokens": "Input", "cache_read_tokens": "Cache reads", "cache_write_tokens": "Cache writes"}
     kinds |= {"output_tokens": "Output", "reread_tokens": "Read again", "peak_context": "Peak context"}
 
-    def by_model(arm: Arm) -> Columns:
-        if not numbers(arm.results, "executor_tokens"):
-            return {}
-        row: Columns = {}
-        for whole, part, name in (
-            ("total_tokens", "executor_tokens", "tokens"),
-            ("cost_usd", "executor_cost_usd", "cost"),
-        ):
-            known = [each for each in arm.results if each.get(whole) is not None]
-            handed = (total(known, part) or 0) / len(known) if known else None
-            planned = None if handed is None else (mean(known, whole) or 0) - handed
-            row |= {f"Planner's {name}": spent(planned, whole), f"Executor's {name}": spent(handed, whole)}
-        return row
+    def split(arm: Arm) -> Columns:
+        return {name: amount(part) for name, part in phases(arm).items()} | _means(arm.results, kinds)
 
-    blocks = _by_arm(
-        study, lambda arm: {name: amount(part) for name, part in phases(arm).items()} | _means(arm.results, kinds)
-    )
-    blocks += _by_arm(study, by_model)
+    blocks = _by_arm(study, split) + _by_arm(study, _by_model)
     return Section("Tokens", explained(blocks, "Means per episode."), in_markdown=True)
 
 
@@ -134,8 +131,7 @@ def plans(study: Study) -> Section:
             "discriminating": "that catch a fault",
         }
         row: Columns = {f"Checks {name}": amount(total(arm.results, f"checks_{part}")) for part, name in checks.items()}
-        rollbacks = numbers(arm.results, "rollback_held")
-        row["Rollbacks that held"] = f"{sum(rollbacks):.0f} of {len(rollbacks)}" if rollbacks else ""
+        row["Rollbacks that held"] = _tally(numbers(arm.results, "rollback_held"))
         return row | {"Guards that failed": amount(total(arm.results, "guards_failed"))}
 
     trial = "Totals. A check catches a fault if it passes after the change and fails before it or on a wrong patch."
@@ -153,38 +149,31 @@ def fault_shares(arm: Arm) -> dict[str, float]:
     return {name: rate for column, name in FAULTS.items() if (rate := _share_of(arm.results, column, "tool_calls"))}
 
 
-def stability(study: Study) -> Section:
-    def well_formed(arm: Arm) -> Columns:
-        if not (calls := total(arm.results, "tool_calls")):
-            return {}
-        rows: list[Row] = [{**row, **_after_planning(row)} for row in arm.results]
-        row: Columns = {"Calls": amount(calls)}
-        parts = {
-            "": "Malformed",
-            "plan_": "While planning",
-            "later_": "While executing",
-            "executor_": "By the executor",
-        }
-        for part, name in parts.items():
-            row[name] = percent(_share_of(rows, f"{part}malformed_calls", f"{part}tool_calls"))
-        return row | {name: percent(rate) for name, rate in fault_shares(arm).items()}
+def _after_planning(column: str, row: Row) -> float | None:
+    whole, part = number(row, column), number(row, f"plan_{column}")
+    return None if whole is None or part is None else whole - part
 
+
+def _malformed(arm: Arm) -> Columns:
+    if not (calls := total(arm.results, "tool_calls")):
+        return {}
+    parts: dict[str, tuple[Measure, Measure]] = {
+        "Malformed": ("malformed_calls", "tool_calls"),
+        "While planning": ("plan_malformed_calls", "plan_tool_calls"),
+        "While executing": (partial(_after_planning, "malformed_calls"), partial(_after_planning, "tool_calls")),
+        "By the executor": ("executor_malformed_calls", "executor_tool_calls"),
+    }
+    rates = {name: _share_of(arm.results, *counts) for name, counts in parts.items()} | fault_shares(arm)
+    return {"Calls": amount(calls), **{name: percent(rate) for name, rate in rates.items()}}
+
+
+def stability(study: Study) -> Section:
     slips = {"edits_missed": "Edits that missed", "missing_paths": "Missing paths", "repeated_calls": "Calls repeated"}
     slips |= {"protocol_slips": "Protocol slips", "blocked_writes": "Blocked writes", "leaked_writes": "Leaked writes"}
     slips |= {"call_likeness": "Likeness of repeats"}
-    blocks = explained(_by_arm(study, well_formed), "The share of calls that were malformed, by phase and by class.")
+    blocks = explained(_by_arm(study, _malformed), "The share of calls that were malformed, by phase and by class.")
     blocks += explained(_by_arm(study, lambda arm: _means(arm.results, slips)), "Means per episode.")
     return Section("Tool-call stability", blocks)
-
-
-def _after_planning(row: Row) -> dict[str, float | None]:
-    counts = {
-        column: (number(row, column), number(row, f"plan_{column}")) for column in ("tool_calls", "malformed_calls")
-    }
-    return {
-        f"later_{name}": None if whole is None or part is None else whole - part
-        for name, (whole, part) in counts.items()
-    }
 
 
 def user(study: Study) -> Section:
@@ -227,7 +216,7 @@ def like_sizes(study: Study) -> Section:
     return Section("Like sizes, side by side", explained(grid(table), explanation), in_markdown=True)
 
 
-def tasks(study: Study, link: Callable[[Row], str], pages: Mapping[tuple[tuple[str, ...], Task], str]) -> Section:
+def tasks(study: Study, link: Callable[[Row], str], pages: Mapping[tuple[Setup, Task], str]) -> Section:
     """A row for each task in each set-up. Every mark opens an episode's page."""
     episodes = study.by_task
     table = []
@@ -243,8 +232,7 @@ def tasks(study: Study, link: Callable[[Row], str], pages: Mapping[tuple[tuple[s
             marks = [(*MARKS[text(each, "outcome")], link(each)) for each in repeats]
             links = [(mark, address, tone) for mark, tone, address in marks if address]
             row[f"{mode}: passed"] = Cell(passes.text or "error" * (not counted), order=passes.order, links=links)
-            name = "cost" if study.currency == "cost_usd" else "tokens"
-            row[f"{mode}: {name}"] = Cell(spent(cost, study.currency), order=cost)
+            row[f"{mode}: {UNITS[study.currency]}"] = Cell(spent(cost, study.currency), order=cost)
             if place == 0:
                 baseline = cost, mode
             elif baseline and (ratio := share(cost, baseline[0])):
@@ -259,11 +247,10 @@ def lines(study: Study) -> list[str]:
     """The arms in brief, for the terminal."""
     found = []
     for arm in study.arms[:MAX_LINES]:
-        passes, errors = _passes(arm.results).text, sum(map(is_error, arm.rows))
+        passes = _passes(arm.results).text
         cost, used = dollars(mean(arm.results, "cost_usd")), amount(mean(arm.results, "total_tokens"))
         spend = " and ".join(filter(None, [cost, used and f"{used} tokens"]))
         parts = [f"{passes} passed" if passes else count(len(arm.rows), "episode"), spend and f"{spend} an episode"]
-        found.append(
-            f"{study.names.arm(arm)}: {', '.join(filter(None, [*parts, count(errors, 'error') * (errors > 0)]))}"
-        )
+        parts += [count(arm.errors, "error")] if arm.errors else []
+        found.append(f"{study.names.arm(arm)}: {', '.join(filter(None, parts))}")
     return found

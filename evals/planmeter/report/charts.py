@@ -1,18 +1,23 @@
 """Chooses the charts that have something to show. matplotlib is imported only if one has."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from planmeter.analysis.intervals import MIN_TASKS, Estimate
-from planmeter.analysis.table import group, mean, share
+from planmeter.analysis.table import UNITS, group, mean, passed
 from planmeter.columns import PLAN_SCORES
-from planmeter.report.arms import fault_shares, phases, results
+from planmeter.report.arms import fault_shares, phases
 from planmeter.report.comparisons import metric_name
 from planmeter.report.document import Chart
 from planmeter.report.names import labelled, short
 from planmeter.report.study import Study
+from planmeter.runs.folder import episode_name
 
-NAMES = ("effects", "cost-and-passes", "break-even", "tokens-by-phase", "plan-scores", "stability")
+# Of every chart's file, so that a new report can remove an earlier one's and no other.
+NAME = re.compile(
+    r"effects-on-(cost|passes)|cost-and-passes|tokens-by-phase|plan-scores|stability|break-even--.*-[0-9a-f]{8}"
+)
 MOST_BARS = 24
 MOST_BREAK_EVENS = 8
 MOST_COLOURS = 10
@@ -32,14 +37,6 @@ class Bars:
         return sum(value > 0 or not self.stacked for row in self.rows.values() for value in row.values())
 
 
-def draw(study: Study) -> dict[str, list[Chart]]:
-    drawn: dict[str, list[Chart]] = {name: [] for name in NAMES}
-    for name, title, svg in _charts(study):
-        number = f"-{len(drawn[name]) + 1}" if drawn[name] else ""
-        drawn[name].append(Chart(name + number, title, svg))
-    return drawn
-
-
 def _bars(study: Study) -> dict[str, Bars]:
     arms = labelled(study.arms, study.names.arm, LABEL)
     tokens = {name: phases(arm) for name, arm in arms.items()}
@@ -57,57 +54,53 @@ def _bars(study: Study) -> dict[str, Bars]:
     return {name: bars for name, bars in charts.items() if bars.count > 1}
 
 
-def _charts(study: Study) -> Iterator[tuple[str, str, str]]:
+def draw(study: Study) -> Iterator[Chart]:
     bars = _bars(study)
-    if not bars and not study.leading and len(study.arms) < 2:
+    if not bars and len(study.arms) < 2:
         return
     from planmeter.report import drawing
 
     for name, chart in bars.items():
         shown = dict(list(chart.rows.items())[:MOST_BARS])
         title = chart.title + f" (the first {MOST_BARS} arms)" * (len(shown) < len(chart.rows))
-        yield name, title, drawing.bars(title, chart.axis, shown, stacked=chart.stacked)
-    for title, rows in _effect_rows(study).items():
-        if rows:
-            yield "effects", title, drawing.forest(title, rows)
+        yield Chart(name, title, drawing.bars(title, chart.axis, shown, stacked=chart.stacked))
+    for name, (title, effects) in zip(("effects-on-cost", "effects-on-passes"), _effects(study).items(), strict=True):
+        # With fewer tasks than a verdict takes, intervals run off any sensible axis.
+        if rows := {row: effect for row, effect in effects.items() if effect.tasks >= MIN_TASKS and effect.bounds()}:
+            yield Chart(name, title, drawing.forest(title, rows))
+    if sum(map(len, (points := _costs_and_passes(study)).values())) > 1:
+        title = f"{UNITS[study.currency].capitalize()} against pass rate"
+        title += f" (the first {MOST_COLOURS} set-ups)" * (len({arm.setup for arm in study.arms}) > MOST_COLOURS)
+        axis = f"mean {'dollars' if study.currency == 'cost_usd' else 'tokens'} per episode"
+        yield Chart("cost-and-passes", title, drawing.cost_and_passes(title, axis, points))
+    for pair, found in [item for item in study.break_evens.items() if item[1].line][:MOST_BREAK_EVENS]:
+        modes = f"{pair.treatment.mode}-against-{pair.baseline.mode}"
+        name = episode_name("break-even", study.names.setup(pair.treatment.setup), modes)
+        title = short(study.names.pair(pair), 60)
+        yield Chart(name, f"Ratio against task size: {title}", drawing.break_even(title, pair.unit, found))
+
+
+def _costs_and_passes(study: Study) -> dict[str, dict[str, tuple[float, float]]]:
     setups = group(study.arms, lambda arm: arm.setup)
-    points = {
+    return {
         name: {
             short(arm.mode, LABEL): (cost, 100 * rate)
             for arm in setups[setup][:MOST_BARS]
-            if (cost := mean(arm.results, study.currency))
-            and (rate := share(sum(graded := results(arm.results)), len(graded))) is not None
+            if (cost := mean(arm.results, study.currency)) and (rate := mean(arm.results, passed)) is not None
         }
         for name, setup in labelled(list(setups)[:MOST_COLOURS], study.names.setup, LABEL).items()
     }
-    if sum(map(len, points.values())) > 1:
-        unit = "dollars" if study.currency == "cost_usd" else "tokens"
-        title = f"{'Cost' if unit == 'dollars' else 'Tokens'} against pass rate"
-        title += f" (the first {MOST_COLOURS} set-ups)" * (len(setups) > MOST_COLOURS)
-        yield "cost-and-passes", title, drawing.cost_and_passes(title, f"mean {unit} per episode", points)
-    for pair, found in [item for item in study.break_evens.items() if item[1].line][:MOST_BREAK_EVENS]:
-        title = short(study.names.pair(pair), 60)
-        yield "break-even", f"Ratio against task size: {title}", drawing.break_even(title, pair.unit, found)
 
 
-def _effect_rows(study: Study) -> dict[str, dict[str, Estimate]]:
+def _effects(study: Study) -> dict[str, dict[str, Estimate]]:
     """One comparison shows all of its ratios and differences; several show the two that their verdicts rest on."""
     pairs = study.leading[:MOST_BARS]
-    charts: dict[str, dict[str, Estimate]]
     if len(pairs) == 1:
         effects = {metric_name(metric): effect for metric, effect in pairs[0].effects.items()}
         name = short(study.names.pair(pairs[0]), LABEL)
         scales = {"ratio": f"Spend, {name}", "share": f"Passes, {name}"}
-        charts = {title: {n: e for n, e in effects.items() if e.scale == scale} for scale, title in scales.items()}
-    else:
-        named = labelled(pairs, study.names.pair, LABEL)
-        spend = {n + " (tokens)" * (p.currency != study.currency): p.spend_per_pass for n, p in named.items()}
-        charts = {
-            f"{'Cost' if study.currency == 'cost_usd' else 'Tokens'} per correct result": spend,
-            "Pass rate": {name: pair.passes for name, pair in named.items()},
-        }
-    # With fewer tasks than a verdict takes, intervals run off any sensible axis.
-    return {
-        title: {name: effect for name, effect in rows.items() if effect.tasks >= MIN_TASKS and effect.bounds()}
-        for title, rows in charts.items()
-    }
+        return {title: {n: e for n, e in effects.items() if e.scale == scale} for scale, title in scales.items()}
+    named = labelled(pairs, study.names.pair, LABEL)
+    spend = {n + f" ({p.unit})" * (p.currency != study.currency): p.spend_per_pass for n, p in named.items()}
+    passes = {name: pair.passes for name, pair in named.items()}
+    return {f"{UNITS[study.currency].capitalize()} per correct result": spend, "Pass rate": passes}

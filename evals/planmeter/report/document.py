@@ -47,7 +47,34 @@ class Chart:
     kind: ClassVar[str] = "chart"
 
 
-Block = Grid | Text | Chart
+@dataclass(frozen=True)
+class Tile:
+    name: str
+    levels: str
+    effect: Cell
+
+
+@dataclass(frozen=True)
+class Answer:
+    subject: str
+    verdict: Cell
+    reason: str
+    gist: str  # the reason without its figures, to stand above the tiles
+    order: str  # in which the tiles give the arms
+    tiles: list[Tile]
+    advice: list[str]
+    kind: ClassVar[str] = "answer"
+
+    @property
+    def heading(self) -> str:
+        return f"{self.subject}: {self.verdict.text}."
+
+    @property
+    def body(self) -> str:
+        return " ".join([self.reason, *self.advice])
+
+
+Block = Grid | Text | Chart | Answer
 
 
 @dataclass
@@ -88,7 +115,9 @@ def markdown_of(title: str, sections: Iterable[Section], notices: Iterable[str] 
     return "\n\n".join(parts) + "\n"
 
 
-def _markdown_block(block: Grid | Text) -> str:
+def _markdown_block(block: Grid | Text | Answer) -> str:
+    if isinstance(block, Answer):
+        return f"**{markdown(block.heading)}**\n\n{markdown(block.body)}"
     if isinstance(block, Text):
         if block.kind == "code":
             return "\n".join(f"    {line}" for line in block.text.splitlines())

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Item, group
-from planmeter.columns import SETUP
+from planmeter.analysis.table import Arm, Item, Setup, differing, group
 from planmeter.report.document import plain
 
 MAX_NAME = 120
@@ -28,18 +27,17 @@ class Names:
     """Short names for set-ups, from the columns that tell them apart."""
 
     def __init__(self, arms: Sequence[Arm]) -> None:
-        setups = [dict(zip(SETUP, setup, strict=True)) for setup in dict.fromkeys(arm.setup for arm in arms)]
-        self.varying = [column for column in SETUP if len({setup[column] for setup in setups}) > 1]
-        self.shared = {column: short(value) for setup in setups[:1] for column, value in setup.items() if value}
-        self.shared = {column: value for column, value in self.shared.items() if column not in self.varying}
-        named = labelled((tuple(setup.values()) for setup in setups), self._in_full)
+        self.varying = differing(arms)
+        first = arms[0].setup._asdict() if arms else {}
+        self.shared = {column: short(value) for column, value in first.items() if value and column not in self.varying}
+        named = labelled(dict.fromkeys(arm.setup for arm in arms), self._in_full)
         self._setups = {setup: name for name, setup in named.items()}
 
-    def setup(self, setup: tuple[str, ...]) -> str:
+    def setup(self, setup: Setup) -> str:
         return self._setups[setup]
 
-    def _in_full(self, setup: tuple[str, ...]) -> str:
-        values = dict(zip(SETUP, setup, strict=True))
+    def _in_full(self, setup: Setup) -> str:
+        values = setup._asdict()
         parts = [f"{'executor ' * (column == 'executor')}{values[column]}" for column in self.varying if values[column]]
         return ", ".join(parts) or (self.shared.get("model", "default") if self.varying else "")
 

@@ -6,9 +6,8 @@ from planmeter.analysis.break_even import BreakEven, Rule, break_even, rule_for
 from planmeter.analysis.claims import Finding, check_claims
 from planmeter.analysis.intervals import ALPHA
 from planmeter.analysis.pairs import Pair, handovers_of, pairs_of
-from planmeter.analysis.table import Arm, Row, Task, arms_of, group, setup_of, task_of, total
+from planmeter.analysis.table import Arm, Row, Setup, Task, arms_of, group, setup_of, task_of, total
 from planmeter.analysis.verdict import Verdict, judge
-from planmeter.columns import SETUP
 from planmeter.errors import InputError
 from planmeter.report.figures import count
 from planmeter.report.names import Names
@@ -17,9 +16,9 @@ from planmeter.report.sources import Table
 MAX_PAIRS = 2000
 
 
-def _imports_by_model(row: Row) -> tuple[str, ...]:
+def _imports_by_model(row: Row) -> Setup:
     """Months of transcripts span dozens of an agent's versions, which would each make an arm of a few episodes."""
-    return setup_of({**row, "agent_version": ""} if row.get("source") == "import" else row)
+    return setup_of(row)._replace(agent_version="") if row.get("source") == "import" else setup_of(row)
 
 
 class Study:
@@ -41,9 +40,9 @@ class Study:
         self.leading += self.handovers
 
     @cached_property
-    def by_task(self) -> dict[tuple[tuple[str, ...], Task], list[Row]]:
+    def by_task(self) -> dict[tuple[Setup, Task], list[Row]]:
         """The episodes of each task in each set-up, in the order of their arms."""
-        episodes: dict[tuple[tuple[str, ...], Task], list[Row]] = {}
+        episodes: dict[tuple[Setup, Task], list[Row]] = {}
         for arm in self.arms:
             for row in arm.rows:
                 episodes.setdefault((arm.setup, task_of(row)), []).append(row)
@@ -82,7 +81,7 @@ class Study:
         return {pair: rule for pair, rule in found.items() if rule.advice != "never" or pair.baseline not in paying}
 
     def _stopped_early(self, pair: Pair) -> bool:
-        setup = dict(zip(SETUP, pair.treatment.setup, strict=True))
+        setup = pair.treatment.setup._asdict()
         decisions = (decision for run in self.table.runs.values() for decision in run.manifest.decisions)
         return any(found.get("treatment") == pair.treatment.mode and found.get("setup") == setup for found in decisions)
 

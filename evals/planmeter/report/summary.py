@@ -4,21 +4,18 @@ import json
 from collections import Counter
 from dataclasses import asdict
 
+from planmeter.analysis.claims import Finding
 from planmeter.analysis.intervals import ALPHA, Estimate
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import hit_limit, mean, total
+from planmeter.analysis.table import mean, total
 from planmeter.columns import SETUP
 from planmeter.report.study import Study
 
 MARK = "planmeter_report"
 
 
-def _setup(setup: tuple[str, ...] | None) -> dict[str, object]:
-    return dict(zip(SETUP, setup or (None,) * len(SETUP), strict=True))
-
-
 def _pair(pair: Pair) -> dict[str, object]:
-    return {**_setup(pair.treatment.setup), "baseline": pair.baseline.mode, "treatment": pair.treatment.mode}
+    return {**pair.treatment.setup._asdict(), "baseline": pair.baseline.mode, "treatment": pair.treatment.mode}
 
 
 def _effect(effect: Estimate, alpha: float = ALPHA) -> dict[str, object]:
@@ -28,6 +25,15 @@ def _effect(effect: Estimate, alpha: float = ALPHA) -> dict[str, object]:
 
 def _comparisons(pairs: list[Pair]) -> list[dict[str, object]]:
     return [{**_pair(p), "metric": metric, **_effect(effect)} for p in pairs for metric, effect in p.effects.items()]
+
+
+def _claim(found: Finding) -> dict[str, object]:
+    setup, effects = (found.test.setup, found.test.effects) if found.test else (None, {})
+    return {
+        **{name: getattr(found, name) for name in ("number", "claim", "status", "command")},
+        **(setup._asdict() if setup else dict.fromkeys(SETUP)),
+        "effects": {name: _effect(effect, found.alpha) for name, effect in effects.items()},
+    }
 
 
 def summary_json(study: Study, notices: list[str]) -> str:
@@ -50,19 +56,10 @@ def summary_json(study: Study, notices: list[str]) -> str:
             for pair, found in study.break_evens.items()
         ],
         "rules": [{**_pair(pair), **asdict(rule)} for pair, rule in study.rules.items()],
-        "claims": [
-            {"number": found.number, "claim": found.claim, "status": found.status, "command": found.command}
-            | _setup(found.test.setup if found.test else None)
-            | {
-                "effects": {name: _effect(e, found.alpha) for name, e in found.test.effects.items()}
-                if found.test
-                else {}
-            }
-            for found in study.claims
-        ],
+        "claims": list(map(_claim, study.claims)),
         "arms": [
-            {**_setup(arm.setup), "mode": arm.mode, "outcomes": Counter(row["outcome"] for row in arm.rows)}
-            | {"limit_stops": sum(map(hit_limit, arm.rows))}
+            {**arm.setup._asdict(), "mode": arm.mode, "outcomes": Counter(row["outcome"] for row in arm.rows)}
+            | {"limit_stops": arm.limit_stops}
             | {column: mean(arm.results, column) for column in ("cost_usd", "total_tokens", "seconds")}
             for arm in study.arms
         ],

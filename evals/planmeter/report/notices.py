@@ -1,0 +1,101 @@
+"""What a reader must know before any number: what was run, what is missing, and what qualifies the figures."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from planmeter.analysis.intervals import COST_MARGIN
+from planmeter.analysis.table import group, is_error, numbers, task_of, total
+from planmeter.report.figures import count, dollars
+from planmeter.report.sources import missing_from
+from planmeter.report.study import Study
+
+REPLAY = (
+    'These are "model-played" recordings with estimated tokens, replayed through the real tools and grader. '
+    "They are a demonstration and no finding, so they get no verdict."
+)
+IMPORT = (
+    "Imported work is not an experiment. People choose plan mode for harder work, so a difference between modes "
+    "shows no cause. Episodes of like size are set side by side below."
+)
+QUESTIONS = {"cost_usd": "cost", "total_tokens": "the number of tokens", "pass_rate": "the pass rate"}
+
+
+def notices(study: Study) -> list[str]:
+    runs = study.table.runs
+    origins = {arm.origin for arm in study.arms} | {run.manifest.source for run in runs.values()}
+    found = [notice for origin, notice in (("replay", REPLAY), ("import", IMPORT)) if origin in origins]
+    for run in runs.values():
+        found += [*run.manifest.notes, *map(_early_stop, run.manifest.decisions)]
+    return list(dict.fromkeys([*found, *unfinished(study), *_price_notice(study)]))
+
+
+def unfinished(study: Study) -> list[str]:
+    return [
+        f"This run is incomplete: {missing:,} of {len(run.rows) + missing:,} episodes have no result. "
+        f"To finish it: planmeter resume {shlex.quote(str(path))}"
+        for path, run in study.table.runs.items()
+        if (missing := missing_from(run))
+    ]
+
+
+def _early_stop(decision: Mapping[str, object]) -> str:
+    setup, answer = decision.get("setup"), decision.get("answer")
+    model = f" of {setup['model']}" if isinstance(setup, dict) and setup.get("model") else ""
+    question = QUESTIONS.get(str(decision.get("question")), "the result")
+    relation = f"within {COST_MARGIN}× of that" if answer == "same" else f"{answer} than"
+    return (
+        f"A comparison{model} was stopped early, after {decision.get('tasks')} tasks. One question was decided: "
+        f"{question} in {decision.get('treatment')} is {relation} in {decision.get('baseline')}. "
+        "Its other figures have fixed-sample intervals, which are optimistic after an early stop."
+    )
+
+
+def _price_notice(study: Study) -> Iterator[str]:
+    billed = (arm for arm in study.arms if arm.origin != "replay")
+    counted = [row for arm in billed for row in arm.results if row.get("total_tokens") != 0]
+    unpriced = [row for row in counted if row.get("cost_usd") is None]
+    if unpriced and (len(unpriced) < len(counted) or numbers(counted, "total_tokens")):
+        remedy = "Set model.price.input= .output= .cache_read= and .cache_write= (dollars per million tokens)"
+        stand_in = " Until then, tokens stand in for cost where one model did all of the work."
+        how = "" if study.from_("import") else f" {remedy}, or fill in cost_usd in a CSV.{stand_in}"
+        some = f"{len(unpriced):,} of {count(len(counted), 'episode')}"
+        if all(row.get("uncached_cost_usd") is not None for row in unpriced):
+            kinds = [kind for kind in ("cache_read", "cache_write") if any(numbers(unpriced, f"{kind}_tokens"))]
+            rates = " and ".join(f"model.price.{kind}=" for kind in kinds)
+            how = how and f" The server reported cached tokens, which need a rate of their own: set {rates}.{stand_in}"
+        yield f"No price is known for {some}, so their cost is empty.{how}"
+
+
+def scope(study: Study) -> str:
+    """One line on what was run, and what it cost."""
+    rows, runs = study.table.rows, list(study.table.runs.values())
+    parts = [f"{column.replace('_', ' ')}: {value}" for column, value in study.names.shared.items()]
+    parts += [f"{count(len(rows), 'episode')} on {count(len({row['task'] for row in rows}), 'task')}"]
+    if (cost := total(rows, "cost_usd")) is not None:
+        parts += [f"the episodes cost {'at least ' * (len(numbers(rows, 'cost_usd')) < len(rows))}{dollars(cost)}"]
+    if spend := sum(run.priced_spend_usd for run in runs if run.manifest.source == "live"):
+        least = "at least " * any(run.spend_usd is None for run in runs)
+        if least or dollars(spend) != dollars(cost):
+            parts += [f"the whole spend, with probes and cut-off attempts, was {least}{dollars(spend)}"]
+    return " · ".join(parts)
+
+
+def caveats(study: Study) -> Iterator[str]:
+    """What qualifies the figures without overturning them."""
+    rows = study.table.rows
+    if errors := sum(map(is_error, rows)):
+        yield f"{count(errors, 'episode')} ended in error, which is not the agent's fault: left out of every figure."
+    for arm in (arm for arm in study.arms if arm.is_limited):
+        stopped = f"{arm.limit_stops} of {len(arm.results)}"
+        yield f"Limits stopped {stopped} episodes of {study.names.arm(arm)}, so its cost is only a lower bound."
+    accuracies = Counter(row.get("token_accuracy") for arm in study.arms if arm.origin != "replay" for row in arm.rows)
+    for accuracy, words in (("estimated", "estimated"), ("lower_bound", "only a lower bound")):
+        if accuracies[accuracy]:
+            yield f"In {count(accuracies[accuracy], 'episode')}, tokens and cost are {words}."
+    if study.table.duplicates:
+        yield f"Left out as copies of episodes already counted: {count(study.table.duplicates, 'row')}."
+    if changed := sum(len(versions) > 1 for versions in group(set(map(task_of, rows)), lambda task: task[0]).values()):
+        yield f"Tasks with several versions: {changed}. Each version is paired only with itself."
+    if len(study.live) > 3:
+        yield f"The intervals are not widened for there being {len(study.live)} comparisons: 1 in 20 misses the truth."
