@@ -1,8 +1,8 @@
 import pytest
 
 from planmeter.events import FileChange
+from planmeter.metrics.commands import times_run
 from planmeter.metrics.dependencies import added_dependencies
-from planmeter.metrics.shell import runs_check
 from planmeter.metrics.trial import verdict
 from planmeter.symbols import definitions
 from support.logs import Log
@@ -77,6 +77,39 @@ def test_a_promised_check_counts_by_its_last_run_after_approval():
     assert planned().run(CHECK, "1 failed in 1s", 1).run(CHECK + " -q").values("drift_checks") == 0
     assert planned().run(CHECK).run(CHECK + " | tail", "1 failed, 2 passed in 1s").values("drift_checks") == 1
     assert planned().run(CHECK, "2 passed, 1 skipped in 1s").values("drift_checks") == 1
+
+
+def test_a_check_that_one_command_runs_twice_counts_by_its_second_run():
+    red, green = "FAILED tests/test_users.py::test_a\n1 failed, 2 passed in 1s\n", "3 passed in 1s\n"
+    twice = f"{CHECK} | tail; sed -i s/a/b/ app/users.py; {CHECK} | tail"
+    assert [planned().run(twice, output).values("drift_checks") for output in (red + green, green + red)] == [0, 1]
+    assert planned().run(f"{CHECK}; pytest tests/test_jobs.py", red + green).values("drift_checks") == 1
+
+
+def test_a_plan_that_promises_no_check_gets_no_clean_record():
+    assert planned("1. Edit `app/jobs.py`.").write({"app/jobs.py": "x\n"}).values(*DRIFT) == (0, 0, None)
+
+
+def test_a_later_plan_declares_only_what_is_added_after_it():
+    later, warm = "1. Add `warm()` to `app/users.py`.\n", {"app/users.py": "def warm(): ...\n"}
+    assert planned().plan(later).write(warm).values("drift_symbols") == 0
+    assert planned().write(warm).plan(later).values("drift_symbols") == 1
+
+
+def test_a_package_that_the_plan_turns_down_is_not_declared():
+    log = planned(f"{PLAN}\n## Alternatives\n\nRetrying with `tenacity` would hide the fault.\n")
+    assert log.write({"requirements.txt": "fastapi==1\nredis\ntenacity\n"}).values("drift_symbols") == 1
+
+
+def test_naming_a_file_at_the_root_does_not_cover_its_namesakes():
+    log = Log({"index.js": "", "lib/index.js": ""}, mode="plan").plan("1. Edit `index.js`.")
+    assert log.write({"index.js": "a\n", "lib/index.js": "b\n"}).values("drift_files") == 1
+
+
+def test_the_words_of_a_search_are_not_its_expected_result():
+    search = "grep -n None app/users.py"
+    log = planned(f"1. Edit `app/users.py`.\n\n## Verification\n\n- `{search}` should print one line.\n")
+    assert log.run(search, "3: return None").tried(search).values("drift_checks", "checks_passed") == (0, 1)
 
 
 def test_a_search_that_should_find_nothing_passes_by_finding_nothing():
@@ -157,13 +190,18 @@ def test_a_runners_summary_overrules_a_clean_exit(output, expected):
         ("npx vitest run", "npm test", True),
         ("npm run test:e2e", "npm test", False),
         ("npm run build", "npm run lint", False),
+        ("DB=x pytest", "export DB=x && pytest | tee log", True),
         ("echo pytest", "pytest", False),
+        ("ls  # and later; pytest", "pytest", False),
+        ("cat > README.md <<'END'\nTo test:\npytest\nEND", "pytest", False),
+        ("cat > a.txt <<END\nIt's here.\nEND\npytest -q; echo 'done'", "pytest", True),
+        ("python -c 'print(1 << n)'\npytest", "pytest", True),
         ("ruff check .", "ruff check . && mypy app", False),
         ("python3 -c 'import app'", 'python -c "import app"', True),
     ],
 )
 def test_whether_a_command_runs_a_promised_check(ran, promised, counts):
-    assert runs_check(ran, promised) is counts
+    assert times_run(ran, promised) == counts
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from planmeter import events as e
 from planmeter.columns import FIXED_COLUMNS
+from planmeter.metrics.episode import Episode
 from planmeter.metrics.row import measure
-from planmeter.metrics.stability import likeness
+from planmeter.metrics.stability import call_profile, likeness
 from support.logs import Log
 
 PLAN = "1. Change `a.py` so that the greeting is polite.\n2. Run `pytest -q` and expect every test to pass.\n"
@@ -21,6 +22,7 @@ def test_what_does_not_apply_to_a_direct_episode_is_empty():
     assert list(row)[: len(FIXED_COLUMNS)] == list(FIXED_COLUMNS)
     assert (row["plan_tokens"], row["plan_rounds"], row["repair_rounds"]) == (0, 0, 0)
     empty = "blocked_writes leaked_writes drift_files drift_checks stray_files completeness verifiability reversibility"
+    empty += " protocol_slips slip_write_while_planning"
     empty += " first_try tokens_after_failure well_formed_share chose_plan checks_promised rollback_held user_tokens"
     assert {name: row[name] for name in empty.split()} == dict.fromkeys(empty.split())
 
@@ -191,6 +193,12 @@ def test_stray_files_are_existing_ones_that_no_solution_touches():
     solutions = [[e.FileFootprint(path=path, status="modified", lines=1)] for path in ("a.py", "b.py")]
     log = Log(files, task={"solutions": solutions}).write(dict.fromkeys([*files, "new.py"], "new\n"))
     assert log.write({"d.py": "old\n"}).values("stray_files", "files_changed") == (1, 5)
+
+
+def test_the_calls_that_plan_mode_dictates_add_no_likeness():
+    log = Log(mode="plan").turn("Write", "/plans/plan.md").turn("Edit", "/home/agent/.claude/plans/a.md")
+    log.turn("ExitPlanMode").turn("Read", "plans/model.py").run("cd api && DEBUG=1 pytest -q")
+    assert call_profile(Episode(log.ended())) == {"Read plans/model.py": 1, "Bash pytest": 1}
 
 
 def test_likeness_is_the_mean_share_of_calls_in_common():

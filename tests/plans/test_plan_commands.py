@@ -31,6 +31,7 @@ def block(script):
             ["cd api && export DB=x && pytest", "export DB=x && cd web && npm test"],
         ),
         (block("source .venv/bin/activate\npytest | tail -3"), ["pytest"]),
+        (block("test -f $(ls | head -1)"), ["test -f $(ls | head -1)"]),
         (block("npm start &\nsleep 1\ncurl localhost:3000/a"), ["npm start &\nsleep 1 && curl localhost:3000/a"]),
         (block("npm start\ncurl localhost:3000/a"), [None]),
         (block("pytest tests/<name>.py"), [None]),

@@ -160,7 +160,7 @@ def test_names_come_from_code_and_from_words_written_like_names():
     text = "Add `PostCache.clear`, listPosts and the lru-cache package."
     text += "\n```py\ndef warm(): ...\n```\n## Non-goals\n`evict`"
     names = parse_plan(text).names
-    assert {"PostCache", "clear", "listPosts", "lru-cache", "warm"} <= names and "evict" not in names
+    assert {"PostCache", "clear", "listPosts", "warm"} <= names and "evict" not in names
 
 
 def test_deep_nesting_loses_nothing_after_it():

@@ -317,6 +317,8 @@ def test_reversibility(undo, safe, risky):
     [
         ([("package.json", '"version": "1.0.0"', '"version": "1.0.1"')], []),
         ([("package.json", "", '"ioredis": "^5.0.0"')], ["dependencies"]),
+        ([("pyproject.toml", "[project]", "[project]\ndependencies = ['redis']")], ["dependencies"]),
+        ([("requirements/dev.txt", "", "redis")], ["dependencies"]),
         ([("models.py", "", "status = Column(String)")], ["schema"]),
         ([("models.py", "id = Column(Integer)", "id: Mapped[int] = mapped_column()")], []),
         ([("scripts/fix.js", "", "await Post.updateMany({}, x)")], ["stored data"]),

@@ -4,6 +4,7 @@ from planmeter import events as e
 from planmeter.metrics.row import measure
 
 KINDS = {"Read": "read", "Grep": "search", "Write": "write", "Edit": "write", "Bash": "shell", "AskUserQuestion": "ask"}
+KINDS |= {"ExitPlanMode": "exit_plan"}
 
 
 class Log:

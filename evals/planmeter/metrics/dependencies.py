@@ -4,11 +4,13 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from planmeter.events import FileChange
+from planmeter.plans.risks import PIP_FILE
 
-_REQUIREMENTS_FILE = re.compile(r"(^|/)([\w.-]*requirements[\w.-]*|requirements/[\w.-]+)\.(txt|in)$")
+if TYPE_CHECKING:
+    from planmeter.events import FileChange
+
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*($|[\[=<>!~;@#(\\])")
 _NODE_TABLES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
@@ -17,10 +19,10 @@ def canonical(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package).lower()
 
 
-def added_dependencies(change: FileChange) -> set[str]:
+def added_dependencies(change: "FileChange") -> set[str]:
     """A new version of a package is no new dependency. Manifests other than requirements files need their texts."""
     name = change.path.rpartition("/")[2]
-    if _REQUIREMENTS_FILE.search(change.path):
+    if PIP_FILE.search(change.path):
         kept = _requirements((change.before or "").splitlines())
         return _requirements(change.added) - _requirements(change.removed) - kept
     read = {"pyproject.toml": _pyproject, "package.json": _package_json}.get(name)

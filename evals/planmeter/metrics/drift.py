@@ -7,12 +7,13 @@ from textwrap import dedent
 from typing import NamedTuple
 
 from planmeter.events import FileChange
+from planmeter.metrics.commands import times_run
 from planmeter.metrics.dependencies import added_dependencies, canonical
 from planmeter.metrics.episode import Call, Episode, Row
 from planmeter.metrics.scored import parsed
-from planmeter.metrics.shell import runs_check
-from planmeter.metrics.trial import Verdict, promised_checks, verdict
+from planmeter.metrics.trial import Verdict, last_run, promised_checks, verdict
 from planmeter.paths import is_test, names_file
+from planmeter.plans.plan import REJECTED, Plan
 
 
 class Undeclared(NamedTuple):
@@ -30,10 +31,11 @@ class Drift:
 
 def drift(episode: Episode) -> Row:
     found = episode.once(find_drift)
+    kept = [outcome == "passed" for outcome in found.checks.values()] if found else []
     return {
         "drift_files": len(found.files) if found else None,
         "drift_symbols": len(found.symbols) if found else None,
-        "drift_checks": sum(outcome != "passed" for outcome in found.checks.values()) if found else None,
+        "drift_checks": kept.count(False) if kept else None,  # a plan that promises nothing earns no clean record
     }
 
 
@@ -54,26 +56,35 @@ def _unnamed_files(episode: Episode) -> set[str]:
             named.update(parsed(episode, later.pop().text).files)
         paths = unjudged.intersection(change.path for change in step.changes)
         unjudged -= paths
-        unnamed |= {path for path in paths - named if not any(names_file(target, path) for target in named)}
+        # `README.md` means the file of that name if there is one, and otherwise any path that ends so.
+        loose = named.difference(episode.task.files) if paths - named else ()
+        unnamed |= {path for path in paths - named if not any(names_file(target, path) for target in loose)}
     return unnamed
+
+
+def _plans_by_file(episode: Episode) -> dict[str, list[Plan]]:
+    """The plans that can have declared what is in a file: those approved before it last changed, or else the first."""
+    last = {change.path: position for position, step in episode.planned_steps for change in step.changes}
+    first, *later = episode.approvals
+    # A staged plan is approved anew for each stage.
+    since = {approval.text: approval.position for approval in reversed(later)} | {first.text: -1}
+    plans = [(position, parsed(episode, text)) for text, position in since.items()]
+    return {path: [plan for position, plan in plans if position < changed] for path, changed in last.items()}
 
 
 def _undeclared(episode: Episode, unnamed: set[str]) -> Iterator[Undeclared]:
     from planmeter.symbols import has_grammar
 
-    plans = [parsed(episode, approval.text) for approval in episode.approvals]
-    declared = {part for plan in plans for name in plan.names for part in re.findall(r"[\w$]+", name)}
-    packages = {
-        canonical(word.strip(".")) for plan in plans for word in re.findall(r"@[\w.-]+/[\w.-]+|[\w.-]+", plan.text)
-    }
+    plans = _plans_by_file(episode)
     for change in episode.planned_changes:
-        for package in sorted(added_dependencies(change) - packages):
-            yield Undeclared(change.path, "dependency", package)
+        if added := added_dependencies(change):
+            for package in sorted(added - _packages(plans[change.path])):
+                yield Undeclared(change.path, "dependency", package)
     sources = [change for change in episode.planned_changes if has_grammar(change.path) and not is_test(change.path)]
     for change in sources:
         if change.status == "created" and change.path in unnamed and change.added:
             yield Undeclared(change.path, "module", change.path)
-    sources = [change for change in sources if _may_define(change, declared)]
+    sources = [change for change in sources if _may_define(change, plans[change.path])]
     defined = [(change, _defined(change, after=False), _defined(change, after=True)) for change in sources]
     moved = {name for _, before, after in defined for _, name in before.keys() - after.keys()}
     for change, before, after in defined:
@@ -81,14 +92,25 @@ def _undeclared(episode: Episode, unnamed: set[str]) -> Iterator[Undeclared]:
         new_names = {name for _, name in new}
         for (parent, name), kind in new.items():
             # A new class answers for its methods.
-            if name not in declared and name not in moved and parent not in new_names:
+            if not _declares(plans[change.path], name) and name not in moved and parent not in new_names:
                 yield Undeclared(change.path, kind, name)
 
 
-def _may_define(change: FileChange, declared: set[str]) -> bool:
+def _packages(plans: list[Plan]) -> set[str]:
+    """Any word may be a package, save one that stands only among the alternatives or what is out of scope."""
+    text = " ".join(passage.text for plan in plans for passage in plan.passages if passage.role not in REJECTED)
+    return {canonical(word.strip(".")) for word in re.findall(r"@[\w.-]+/[\w.-]+|[\w.-]+", text)}
+
+
+def _declares(plans: list[Plan], name: str) -> bool:
+    return any(name in plan.names for plan in plans)
+
+
+def _may_define(change: FileChange, plans: list[Plan]) -> bool:
     """Parsing is most of the cost of measuring, and Python's changed lines often show that it would find nothing."""
     lines = "\n".join(change.added + change.removed)
-    return not change.path.endswith(".py") or not declared.issuperset(re.findall(r"\b(?:def|class)\s+(\w+)", lines))
+    names = re.findall(r"\b(?:def|class)\s+(\w+)", lines)
+    return not change.path.endswith(".py") or not all(_declares(plans, name) for name in names)
 
 
 def _defined(change: FileChange, *, after: bool) -> dict[tuple[str, str], str]:
@@ -110,10 +132,11 @@ def _checks_run(episode: Episode) -> dict[str, Verdict]:
     newest_first = [call for call in reversed(calls) if last_runs.get(call.called.target) is call]
     checks: dict[str, Verdict] = {}
     for command, finds_nothing in episode.once(promised_checks).items():
-        run = next((call for call in newest_first if runs_check(call.called.target, command)), None)
+        run = next((call for call in newest_first if times_run(call.called.target, command)), None)
         if run is None or run.returned is None:
             checks[command] = "not run"
         else:
             exit_code = None if run.problem == "timed_out" else run.returned.exit_code or int(bool(run.problem))
-            checks[command] = verdict(exit_code, run.output, finds_nothing=finds_nothing)
+            output = last_run(run.output) if times_run(run.called.target, command) > 1 else run.output
+            checks[command] = verdict(exit_code, output, finds_nothing=finds_nothing)
     return checks

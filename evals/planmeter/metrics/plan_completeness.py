@@ -9,8 +9,7 @@ from planmeter.metrics.plan_findings import Finding, Scored, first_lines
 from planmeter.paths import fits, is_source, is_test
 from planmeter.plans.evidence import respecting_line, statements
 from planmeter.plans.mentions import FileIndex
-from planmeter.plans.plan import Plan
-from planmeter.plans.roles import WORK
+from planmeter.plans.plan import WORK, Plan
 
 if TYPE_CHECKING:
     from planmeter.events import FileFootprint, TaskFacts

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from planmeter.metrics.dependencies import added_dependencies
 from planmeter.metrics.plan_findings import Finding, Scored, quoted
 from planmeter.paths import is_source
 from planmeter.plans.plan import Plan, Risk, RiskKind, Undo
@@ -83,7 +84,8 @@ def _diff_risks(changes: "Sequence[FileChange]") -> Iterator[Risk]:
     routes = {route for change in source for route in _ROUTE.findall(change.after or "\n".join(change.added))}
     for change in source:
         lines, kind = [*change.added, *change.removed], path_risk(change.path)
-        if kind == "dependency" or (_MANIFEST.search(change.path) and _found(_REQUIREMENT, lines)):
+        changes_a_version = _MANIFEST.search(change.path) and _found(_REQUIREMENT, lines)
+        if kind == "dependency" or changes_a_version or added_dependencies(change):
             yield Risk("dependency", None, change.path)
         moves_data = _ONE_OFF.search(change.path) and _found(_DATA, change.added)
         if moves_data:

@@ -21,8 +21,7 @@ def _finding(check: Check, tried: CommandTried | None) -> Finding:
     if not tried:
         cause = "the sandbox's limit was reached" if check.command else "it has a placeholder, or needs a server"
         return Finding(check.line, "run", False, f"{command} was not run: {cause}.")
-    finds_nothing = should_find_nothing(tried.command, check.expected)
-    outcome = verdict(tried.exit_code, tried.output, finds_nothing=finds_nothing)
+    outcome = verdict(tried.exit_code, tried.output, finds_nothing=should_find_nothing(check))
     as_promised = outcome == ("failed" if check.expects_failure else "passed")
     said = "passed with tests skipped" if outcome == "skipped" else outcome
     status = f" (exit status {tried.exit_code})" if tried.exit_code else ""

@@ -12,8 +12,7 @@ from collections.abc import Sequence
 from planmeter.metrics.plan_findings import Finding, Scored, first_lines, quoted
 from planmeter.paths import is_source, is_test
 from planmeter.plans.mentions import FileIndex
-from planmeter.plans.plan import Check, Plan
-from planmeter.plans.roles import WORK
+from planmeter.plans.plan import WORK, Check, Plan
 from planmeter.plans.words import literals, words
 
 # What a file earns, (without, with) an expected result.

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import compress, pairwise
 
 from planmeter.events import StepEnded
+from planmeter.metrics.commands import printed_files
 from planmeter.metrics.episode import Call, Episode, Row
-from planmeter.metrics.shell import printed_files
 
 CHARACTERS_PER_TOKEN = 4  # servers count whole requests, never one tool's output
 _LINE_NUMBER = re.compile(r"\n *\d+[\t→]")

@@ -26,7 +26,9 @@ Slips = Iterator[tuple[int, str]]
 
 def slips(episode: Episode) -> Row:
     kinds = Counter(kind for _, kind in episode.once(find_slips))
-    return {"protocol_slips": kinds.total(), **{f"slip_{kind}": kinds[kind] for kind in KINDS}}
+    counts: Row = {"protocol_slips": kinds.total(), **{f"slip_{kind}": kinds[kind] for kind in KINDS}}
+    # With no plan mode there is no protocol to keep, and a 0 would read as a perfect record.
+    return counts if kinds or episode.planned or episode.planning == "optional" else dict.fromkeys(counts)
 
 
 def early_writes(episode: Episode) -> Row:
@@ -43,11 +45,9 @@ def find_slips(episode: Episode) -> list[tuple[int, str]]:
     seen: list[tuple[int, str]] = [
         (at, entry.kind) for at, entry in enumerate(episode.timeline) if type(entry) is Slipped
     ]
-    return (
-        [*seen, *_while_planning(episode), *_restated(episode), *_planned_question(episode)]
-        if episode.planned
-        else seen
-    )
+    if not episode.planned:
+        return seen
+    return [*seen, *_while_planning(episode), *_restated(episode), *_planned_question(episode)]
 
 
 def _while_planning(episode: Episode) -> Slips:

@@ -1,16 +1,18 @@
 """Whether the model's tool calls are well formed, work, and come out alike from one repeat to the next."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import get_args
 
 from planmeter.events import Fault, ModelReplied, Prompted, StepEnded, UserResponded
+from planmeter.metrics.commands import first_program
 from planmeter.metrics.episode import PLANNING, Call, Episode, Row
-from planmeter.metrics.shell import simple_commands
 from planmeter.metrics.tokens import handed_over, is_executors
 
 REPEATS_COMPARED = 20
+_PLAN_FILE = re.compile(r"(?:[/~](?:\S*/)?|\.\w+/)plans/")  # outside the repository, or in an agent's own folder
 
 
 def faults(episode: Episode) -> Row:
@@ -71,11 +73,11 @@ def find_repeats(episode: Episode) -> set[int]:
 def call_profile(episode: Episode) -> dict[str, int]:
     """How often each tool was used on each file, or to run each program."""
     profile: Counter[str] = Counter()
-    for call in episode.all(Call):
-        target = call.called.target
-        if call.called.kind == "shell":
-            target = next((words[0] for words in simple_commands(target[:200])), "")
-        profile[f"{call.called.name} {target}"[:200]] += 1
+    for called in (call.called for call in episode.all(Call)):
+        # Every repeat of a plan mode makes these calls, so they would make it look steadier than `direct`.
+        if called.kind not in ("enter_plan", "exit_plan") and not _PLAN_FILE.match(called.target):
+            target = first_program(called.target[:200]) if called.kind == "shell" else called.target
+            profile[f"{called.name} {target}"[:200]] += 1
     return dict(profile)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from planmeter.events import CommandTried
 from planmeter.metrics.episode import Episode, Row
 from planmeter.metrics.scored import parsed
+from planmeter.plans.plan import Check
 
 Verdict = Literal["passed", "failed", "skipped", "timed out", "not run"]
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
@@ -20,6 +21,7 @@ _SKIPPED = re.compile(
     + r"|^No tests found|^[.x]*+s[.sx]*+ +\[ *\d+%\]$",
     re.MULTILINE,
 )
+_PASSED = re.compile(_COUNT.format("passed|passing") + r"|^[#ℹ] fail 0$|^OK\b", re.MULTILINE)
 _SEARCH = re.compile(r"(^|[;&|] *)(grep|rg|git grep) [^|;&]*$")
 _NOTHING = re.compile(r"\b(no|none|nothing|empty|zero|0 \w+)\b", re.IGNORECASE)
 SUMMARY_CHARACTERS = 30_000
@@ -42,15 +44,24 @@ def verdict(exit_code: int | None, output: str, *, finds_nothing: bool = False) 
     return "skipped" if _SKIPPED.search(summary) else "passed"
 
 
-def should_find_nothing(command: str, expected: str) -> bool:
-    return bool(_SEARCH.search(command) and _NOTHING.search(expected))
+def last_run(output: str) -> str:
+    """Of a check that one command ran several times, as to see a test fail and then pass, the output that counts."""
+    lines = plain(output[-SUMMARY_CHARACTERS:]).splitlines()
+    failure = max((at for at, line in enumerate(lines) if _FAILED.search(line)), default=-1)
+    since = "\n".join(lines[failure + 1 :])
+    return since if _PASSED.search(since) else output
+
+
+def should_find_nothing(check: Check) -> bool:
+    """The sentence that states the result may hold the command, whose `None` or "no such" is no part of it."""
+    return bool(_SEARCH.search(check.command or "") and _NOTHING.search(check.expected.replace(check.text, "")))
 
 
 def promised_checks(episode: Episode) -> dict[str, bool]:
     """The checks in the agent's own plans, and whether each is a search that should find nothing."""
     plans = [approval.plan for approval in episode.approvals] or filter(None, [episode.plan])
     return {
-        check.command: should_find_nothing(check.command, check.expected)
+        check.command: should_find_nothing(check)
         for plan in plans
         for check in parsed(episode, plan.text).checks
         if check.command
@@ -94,16 +105,14 @@ def tried_checks(episode: Episode) -> list[TriedCheck]:
 
 def trial(episode: Episode) -> Row:
     checks = episode.once(tried_checks)
-    guards, restored = (
-        [tried for tried in episode.all(CommandTried) if tried.role == role] for role in ("guard", "restored")
-    )
+    commands = episode.all(CommandTried)
+    guards = [verdict(tried.exit_code, tried.output) for tried in commands if tried.role == "guard"]
+    restored = [tried for tried in commands if tried.role == "restored"]
     return {
         "checks_promised": len(episode.once(promised_checks)) if episode.plan else None,
         "checks_tried": len(checks) if checks else None,
         "checks_passed": sum(check.passed for check in checks) if checks else None,
         "checks_discriminating": sum(bool(check.catches) for check in checks) if checks else None,
         "rollback_held": all(tried.exit_code == 0 for tried in restored) if restored else None,
-        "guards_failed": sum(verdict(guard.exit_code, guard.output) in ("failed", "timed out") for guard in guards)
-        if guards
-        else None,
+        "guards_failed": guards.count("failed") + guards.count("timed out") if guards else None,
     }

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from planmeter.paths import is_test
 from planmeter.plans.mentions import FileIndex, mentions
 from planmeter.plans.offers import Offer, Offered
-from planmeter.plans.plan import Check, CheckKind, Passage, Remark
+from planmeter.plans.plan import WORK, Check, CheckKind, Passage, Remark
 from planmeter.plans.programs import CHECKS, aims, runs
-from planmeter.plans.roles import WORK
 from planmeter.plans.text import BLANK, MAX_QUOTE, affirms, content_words, is_bare_list, sentences, unnumbered
 from planmeter.plans.words import says, words
 

@@ -19,7 +19,7 @@ _UNQUOTED = re.compile(
     (?:\ (?:run|test|build|lint|check|pytest|vet|-{1,2}[\w=-]*|[\w:-]*+[/.][\w/.:-]*[\w/]|\w+:\w+)(?!\w)){0,8}""",
     re.ASCII | re.VERBOSE,
 )
-_PAGER = re.compile(r" ?\| ?(?:tail|head|tee|less)\b[^|&;'\"]*$")
+_PAGER = re.compile(r" ?\| ?(?:tail|head|tee|less)\b[^|&;'\")`]*$")
 _OF_ANOTHER_MACHINE = re.compile(r"/activate$|^cd [/~<$](?!workspace)")
 _SCRIPT_FILE = re.compile(r"\.(?:sh|bash|bats|ya?ml|md)\b|Makefile|Dockerfile")
 

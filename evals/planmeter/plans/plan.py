@@ -12,6 +12,9 @@ CheckKind = Literal["test", "static", "probe", "manual"]
 UndoKind = Literal["generic", "switch", "steps"]
 RiskKind = Literal["schema", "data", "dependency", "interface"]
 
+WORK: tuple[Role, ...] = ("", "steps", "files")
+REJECTED: tuple[Role, ...] = ("excluded", "alternatives")
+
 
 @dataclass(eq=False, slots=True)
 class Passage:
@@ -103,7 +106,7 @@ class Plan:
     undo: tuple[Undo, ...] = ()
     risks: tuple[Risk, ...] = ()
     remarks: tuple[Remark, ...] = ()
-    names: frozenset[str] = frozenset()  # the identifiers and packages that it declares
+    names: frozenset[str] = frozenset()  # the identifiers that it declares
 
     @property
     def files(self) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, get_args
 
-from planmeter.plans.shell import masked, simple_commands
+from planmeter.plans.shell import MAX_COMMAND, masked, simple_commands
 from planmeter.plans.words import says, words
 
 Kind = Literal["test", "static", "probe", "server", "unknown", "action", "vacuous", "setup"]
@@ -55,7 +55,7 @@ def unwrapped(simple: str) -> str:
 @lru_cache(maxsize=4096)
 def classify(command: str) -> tuple[Kind, str]:
     """What a command line is for, and the simple command that decides it. A check that cannot fail is vacuous."""
-    parts = [(operator, simple, _simple_kind(simple)) for operator, simple in simple_commands(command)]
+    parts = [(operator, simple, _simple_kind(simple)) for operator, simple in simple_commands(command[:MAX_COMMAND])]
     if not parts:
         return "setup", ""
     _, main, kind = min(parts, key=lambda part: _BY_WEIGHT.index(part[2]))

@@ -4,21 +4,23 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from planmeter.plans.plan import Passage, Remark, Risk, RiskKind, Target
-from planmeter.plans.roles import WORK
+from planmeter.plans.plan import WORK, Passage, Remark, Risk, RiskKind, Target
 from planmeter.plans.text import MAX_QUOTE, affirms, sentences
 from planmeter.plans.words import says
 
 RISK_KINDS: tuple[RiskKind, ...] = get_args(RiskKind)
 
 _SCHEMA_FILE = re.compile(r"(?:^|/)(?:migrations?|migrate|alembic/versions)/[^/]|\.(?:sql|prisma)$")
-_REQUIREMENTS_FILE = re.compile(r"(?:^|/)(?:requirements[\w-]*\.(?:txt|in)|go\.mod|Gemfile|Pipfile)$")
+PIP_FILE = re.compile(r"(?:^|/)(?:[\w.-]{0,40}requirements[\w.-]{0,40}|requirements/[\w.-]+)\.(?:txt|in)$")
+_OTHER_REQUIREMENTS = ("go.mod", "Gemfile", "Pipfile")
 _NAMES_A_PACKAGE = re.compile(r" (?:install|add|get|require|i)(?: -[DSd]| --[\w-]+){0,4} [\"']?[@\w]")
 
 
 def path_risk(path: str) -> RiskKind | None:
     """The risk that any change to this file carries."""
-    return "schema" if _SCHEMA_FILE.search(path) else "dependency" if _REQUIREMENTS_FILE.search(path) else None
+    if _SCHEMA_FILE.search(path):
+        return "schema"
+    return "dependency" if PIP_FILE.search(path) or path.rpartition("/")[2] in _OTHER_REQUIREMENTS else None
 
 
 def risks(passages: Sequence[Passage], targets: Iterable[Target], remarks: Iterable[Remark]) -> list[Risk]:

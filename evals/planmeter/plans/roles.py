@@ -4,13 +4,12 @@ import re
 from functools import lru_cache
 from typing import get_args
 
-from planmeter.plans.plan import Role
+from planmeter.plans.plan import WORK, Role
 from planmeter.plans.text import BLANK, is_marked_step, unnumbered
 from planmeter.plans.words import says, words
 
 MAX_TITLE = 120
 ROLES: tuple[Role, ...] = get_args(Role)[1:]
-WORK: tuple[Role, ...] = ("", "steps", "files")
 
 _ASIDE = re.compile(r"(?<=\S) ?[(（]([^()（）]*)[)）]?")
 

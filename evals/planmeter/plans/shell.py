@@ -1,4 +1,4 @@
-"""Cuts a shell block into whole commands, and a command into simple ones."""
+"""Cuts a shell block into whole commands, a command into simple ones, and those into words."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,11 @@ MAX_LINES = 60
 
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|(?<!\S)#[^\n]*""", re.DOTALL)
 _OPERATOR = re.compile(r"&&|\|\||[;|\n]|&(?= |$)")
-_HEREDOC = re.compile(r"[^\n]*?<<-? ?['\"]?([A-Za-z]\w*)")
+_HEREDOC = re.compile(r"""<<(?<!<<<)-? ?['"]?([A-Za-z]\w*+)['"]?""")
+# Quoted parts are matched too, so that a `<<` inside one opens nothing.
+_DOCUMENT = re.compile(rf"({_HEREDOC.pattern}[^\n]*+)(?:.*?\n[ \t]*+\2(?=\n|\Z)|.*)|{_QUOTED.pattern}", re.DOTALL)
+# shlex takes ten times as long, and gives up at a stray quote.
+_REDIRECTION_OR_WORD = re.compile(r"""\d*+>>?&?\s*+[^\s&]+|((?:[^\s&()'">]|'[^']*+'|"[^"]*+")+)""")
 _OPENS = re.compile(r"(?:^|[;\n&|] *+)(?:if|for|while|until|case) |[({]")
 _CLOSES = re.compile(r"[;\n] *+(?:fi|done|esac)\b|[)}]")
 _PLACEHOLDER = re.compile(
@@ -34,7 +38,7 @@ def masked(command: str) -> str:
 
 
 def _is_open(command: str) -> bool:
-    if heredoc := _HEREDOC.match(command):
+    if heredoc := _HEREDOC.search(command.partition("\n")[0]):
         return command.rpartition("\n")[2].strip() != heredoc[1]
     bare = masked(command).rstrip("# ")
     unclosed = "'" in bare or '"' in bare or len(_OPENS.findall(bare)) > len(_CLOSES.findall(bare))
@@ -82,13 +86,17 @@ def _lines(block: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def simple_commands(command: str) -> list[tuple[str, str]]:
-    """Each with the operator before it."""
-    command = command[:MAX_COMMAND].replace("\\\n", " ")
-    if _HEREDOC.match(command):
-        command = command.partition("\n")[0]
+    """Each with the operator before it. Comments and the text of here-documents are left out."""
+    command = _DOCUMENT.sub(lambda found: found[1] or ("" if found[0][0] == "#" else found[0]), command)
+    command = command.replace("\\\n", " ")
     parts, start, operator = [], 0, ""
     for found in _OPERATOR.finditer(masked(command) + "\n"):
         if simple := command[start : found.start()].strip():
             parts.append((operator, simple))
         start, operator = found.end(), found[0]
     return parts
+
+
+def arguments(simple: str) -> list[str]:
+    """A simple command's words, its program first, without quotes and redirections."""
+    return [word.replace("'", "").replace('"', "") for word in _REDIRECTION_OR_WORD.findall(simple) if word]

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from planmeter.plans.plan import Passage, Step, Target
-from planmeter.plans.roles import MAX_TITLE, WORK
+from planmeter.plans.plan import REJECTED, WORK, Passage, Step, Target
+from planmeter.plans.roles import MAX_TITLE
 from planmeter.plans.text import CODE_SPAN, is_marked_step, sentences, unnumbered
 from planmeter.plans.words import says, words
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
-_PACKAGE = re.compile(r"@?[A-Za-z][\w.-]*(?:/[\w.-]+)?", re.ASCII)
 _WRITTEN_AS_A_NAME = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _CALLED = re.compile(r"(?<![\w$])([\w$]++)\(", re.ASCII)
 
@@ -106,11 +105,11 @@ def names(passages: Sequence[Passage]) -> frozenset[str]:
     """Every name in the plan's code, and every word of its prose that is written like a name or given as one."""
     found: set[str] = set()
     for passage in passages:
-        if passage.role in ("excluded", "alternatives"):
+        if passage.role in REJECTED:
             continue
         is_all_names = passage.kind == "code" or says("declares", passage.prose)
         code = passage.text if is_all_names else " ".join(CODE_SPAN.findall(passage.text))
-        found.update(_IDENTIFIER.findall(code), (name.rstrip(".-") for name in _PACKAGE.findall(code)))
+        found.update(_IDENTIFIER.findall(code))
         found.update(
             filter(_WRITTEN_AS_A_NAME.search, _IDENTIFIER.findall(passage.text)), _CALLED.findall(passage.text)
         )

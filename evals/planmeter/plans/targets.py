@@ -7,8 +7,7 @@ from itertools import groupby
 
 from planmeter.paths import is_document, is_test
 from planmeter.plans.mentions import FileIndex, Mention, mentions, resolve
-from planmeter.plans.plan import Passage, Target
-from planmeter.plans.roles import WORK
+from planmeter.plans.plan import WORK, Passage, Target
 from planmeter.plans.text import BLANK, NEAR, prose, sentences, unnumbered
 from planmeter.plans.words import literals, says, words
 
