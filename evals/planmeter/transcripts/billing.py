@@ -1,5 +1,6 @@
 """Prices replies, and squares them with the totals that the program itself reported."""
 
+from bisect import bisect_right, insort
 from collections import defaultdict
 from functools import cache, reduce
 from itertools import pairwise, takewhile
@@ -14,11 +15,11 @@ _NOTHING = Bill(0.0, {}, {})
 
 
 @cache
-def listed_price(model: str, hour_cache: bool = False) -> Price | None:
+def listed_price(model: str) -> Price | None:
     """litellm drops retired models from their maker's list before it does from Bedrock's, at the same price."""
     names = (model, f"anthropic.{model}-v1:0", f"anthropic.{model}-v2:0")
     name = next((name for name in names if name in chat_models()), None)
-    return price_of(ModelSettings(name=name), hour_cache=hour_cache) if name else None
+    return price_of(ModelSettings(name=name)) if name else None
 
 
 def costs(reply: Reply) -> tuple[float | None, float | None]:
@@ -26,15 +27,9 @@ def costs(reply: Reply) -> tuple[float | None, float | None]:
     price = listed_price(reply.model)
     if not price or not reply.tokens:
         return reply.cost_usd, None
-    usage, hour = Usage(**reply.tokens._asdict()), min(reply.hour_cache_write, reply.tokens.cache_write)
-    uncached = price.uncached_cost(usage)
-    if reply.cost_usd is not None:
-        return reply.cost_usd, uncached
-    cost, hourly = price.cost(usage), listed_price(reply.model, hour_cache=True)
-    if not hour or cost is None:
-        return cost, uncached
-    dearest = hourly.cost(usage) if hourly else None
-    return None if dearest is None else cost + (dearest - cost) * hour / usage.cache_write, uncached
+    usage = Usage(**reply.tokens._asdict())
+    listed = price.cost(usage, {"write_1h": reply.hour_cache_write})
+    return listed if reply.cost_usd is None else reply.cost_usd, price.uncached_cost(usage)
 
 
 def settle(conversation: Conversation) -> bool:
@@ -47,14 +42,11 @@ def settle(conversation: Conversation) -> bool:
         elif isinstance(move, Bill):
             if move.tokens and move.seconds is not None:
                 _void_retried(settled)
-            # A bill starts from nothing for a query of its own process, and otherwise includes an earlier one.
-            bases = [base for base in earlier if _covers(move, base, unbilled)]
-            if bases:
-                base = max(bases, key=lambda bill: sum(map(sum, bill.tokens.values())))
+            if base := _base_of(move, earlier, unbilled):
                 planning = next((last.planning for last in reversed(settled) if isinstance(last, Reply)), False)
                 settled += _raise_to(move, base, unbilled, planning)
-            covered &= bool(bases)
-            earlier.append(move)
+            covered &= base is not None
+            insort(earlier, move, key=_size)
             unbilled.clear()
         settled.append(move)
     conversation.moves = settled
@@ -63,6 +55,20 @@ def settle(conversation: Conversation) -> bool:
     ):
         conversation.gaps.add("the call that compacted the context is not recorded")
     return covered and not unbilled
+
+
+def _base_of(bill: Bill, earlier: list[Bill], replies: dict[str, list[Reply]]) -> Bill | None:
+    """The largest earlier bill that this one includes. For a query in a process of its own, that is the empty one."""
+    spent = {model: _sum(own) for model, own in replies.items()}
+    small_enough = bisect_right(earlier, _size(bill) - sum(map(sum, spent.values())), key=_size)
+    for base in (earlier[index] for index in reversed(range(small_enough))):
+        if all(min(_due(model, bill, base).minus(spent.get(model, Tokens()))) >= 0 for model in {*base.tokens, *spent}):
+            return base
+    return None
+
+
+def _size(bill: Bill) -> int:
+    return sum(map(sum, bill.tokens.values()))
 
 
 def _void_retried(moves: list[Move]) -> None:
@@ -78,20 +84,16 @@ def _sum(replies: list[Reply]) -> Tokens:
     return reduce(Tokens.plus, (reply.tokens for reply in replies if reply.tokens), Tokens())
 
 
-def _surplus(model: str, bill: Bill, base: Bill, replies: dict[str, list[Reply]]) -> Tokens:
-    due = bill.tokens.get(model, Tokens()).minus(base.tokens.get(model, Tokens()))
-    return due.minus(_sum(replies.get(model, [])))
-
-
-def _covers(bill: Bill, base: Bill, replies: dict[str, list[Reply]]) -> bool:
-    return all(min(_surplus(model, bill, base, replies)) >= 0 for model in {*base.tokens, *replies})
+def _due(model: str, bill: Bill, base: Bill) -> Tokens:
+    return bill.tokens.get(model, Tokens()).minus(base.tokens.get(model, Tokens()))
 
 
 def _raise_to(bill: Bill, base: Bill, replies: dict[str, list[Reply]], planning: bool) -> list[Reply]:
     """Share out what the bill holds beyond the replies. Returns the replies that stand for calls not recorded."""
     unrecorded = []
     for model in bill.tokens:
-        own, surplus = list(replies.get(model, [])), _surplus(model, bill, base, replies)
+        own = list(replies.get(model, []))
+        surplus = _due(model, bill, base).minus(_sum(own))
         if placeholders := [reply for reply in own if not reply.exact]:
             _share_output(surplus.output, placeholders)
             surplus = surplus._replace(output=0)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import count
 
 from planmeter.agents.tool_kinds import is_plan_file, kind_of, path_of
 from planmeter.events import Fault
-from planmeter.transcripts.edits import claude_changes
+from planmeter.transcripts.edits import FileEnds, claude_changes
 from planmeter.transcripts.moves import Bill, Call, Conversation, Prompt, Reply, Submission, Switch, Tokens
 from planmeter.transcripts.records import UNKNOWN, Record, text_of, time_of
 
@@ -17,7 +18,7 @@ _BOOKKEEPING = re.compile(
 _NOT_TYPED_BY_THE_USER = ("<local-command-", "<bash-", "<system-reminder>", "[Request interrupted")
 _CARRY = "Implement the following plan:"
 _CARRY_FOOTER = "\nIf you need specific details from before exiting plan mode"
-_ORIGIN = re.compile(r"read the full transcript at: .*?([0-9a-f-]{36})\.jsonl")
+_ORIGIN = re.compile(r"read the full transcript at: .{0,1000}?([0-9a-f-]{36})\.jsonl")
 _FAULTS: dict[str, Fault] = {"InputValidationError": "wrong_schema", "No such tool available": "unknown_tool"}
 _PLAN_MODE_NOTICES = {"plan_mode": True, "plan_mode_reentry": True, "plan_mode_exit": False}
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
@@ -33,6 +34,7 @@ class ClaudeReader:
         self.seen: set[Hashable] = set()
         self.subagents_started: set[str] = set()
         self.subagents_seen: set[str] = set()
+        self.file_ends, self.call_numbers = FileEnds(), count()
         self.plan_text = ""
         self.now = 0.0
         self.ended_session: str | None = None  # set between an SDK query's result and the next query
@@ -91,9 +93,9 @@ class ClaudeReader:
         return self.conversation
 
     def _is_new(self, *identity: Hashable) -> bool:
-        count = len(self.seen)
+        known = len(self.seen)
         self.seen.add(identity)
-        return len(self.seen) > count
+        return len(self.seen) > known
 
     def _assistant(self, record: Record) -> None:
         message = record["message"]
@@ -127,7 +129,8 @@ class ClaudeReader:
             reply.thinking = max(reply.thinking, len(block.get("thinking") or ""))
         elif block["type"] == "tool_use" and all(call.id != block["id"] for call in reply.calls):
             given = block.get("input")
-            call = Call(str(block["id"]), str(block["name"]), given if isinstance(given, dict) else str(given))
+            arguments = given if isinstance(given, dict) else str(given)
+            call = Call(str(block["id"]), str(block["name"]), arguments, next(self.call_numbers))
             reply.calls.append(call)
             self.calls[call.id] = reply, call
             if call.kind == "exit_plan" and not reply.subagent and isinstance(given, dict):
@@ -166,6 +169,8 @@ class ClaudeReader:
             if (is_plan_file(path) or path in self.conversation.plan_files) and not reply.subagent:
                 reply.wrote_plan = True
                 self.plan_text = call.changes[-1].after or self.plan_text
+            for change in call.changes:
+                self.file_ends.note((reply.at, call.number), change)
         elif call.kind == "exit_plan" and reply.plan:
             reply.plan = _judge(reply.plan, call, details)
         elif call.name in ("Task", "Agent") and details.get("agentId"):

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 from planmeter.agents.tool_kinds import PATCH_SECTION, path_of
@@ -9,6 +11,21 @@ from planmeter.events import MAX_STORED_TEXT, FileChange
 from planmeter.metrics.changes import net_changes
 
 _MOVE_TO = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
+
+
+class FileEnds:
+    """Lets go of all but each file's first and last texts, which are all that the final diff needs."""
+
+    def __init__(self) -> None:
+        self.ends: dict[str, list[tuple[tuple[float, int], FileChange]]] = {}
+
+    def note(self, order: tuple[float, int], change: FileChange) -> None:
+        """Changes come in any order. One that comes again takes the place of its earlier record."""
+        others = (end for end in self.ends.get(change.path, ()) if end[0] != order)
+        first, *rest = history = sorted([*others, (order, change)], key=itemgetter(0))
+        for (_, earlier), (_, later) in pairwise(history):
+            earlier.after = later.before = None
+        self.ends[change.path] = [first, *rest[-1:]]
 
 
 def claude_changes(arguments: dict[str, Any], details: dict[str, Any], output: str) -> list[FileChange]:

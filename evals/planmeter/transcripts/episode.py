@@ -74,6 +74,7 @@ class _Writer:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self.began = next((move.at for move in conversation.moves if move.at), 0.0)
+        self.any_usage = any(reply.tokens for reply in conversation.replies)
         self.prompted = False
         self.plan = ""
 
@@ -100,7 +101,7 @@ class _Writer:
 
     def _reply(self, reply: Reply, stamp: dict[str, Any]) -> Iterator[log.Event]:
         cost, uncached = costs(reply)
-        if not reply.tokens and any(other.tokens for other in self.conversation.replies):
+        if not reply.tokens and self.any_usage:
             cost = uncached = 0.0  # an interrupted reply adds nothing to the lower bound that the others give
         yield log.ModelReplied(
             **stamp,

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from planmeter.errors import InputError
@@ -20,6 +21,7 @@ from planmeter.transcripts.numbers_only import strip_text
 from planmeter.transcripts.records import MISSHAPEN, TORN, find_files, read_records
 
 REFUSALS_SHOWN = 20
+RECORDS_GLANCED_AT = 100
 BYTES_WORTH_A_POOL = 50_000_000
 BYTES_TAKEN_ALONE = 40_000_000  # an episode takes about twice its size in memory
 WORKERS = 2  # each takes over 100 MB
@@ -32,7 +34,7 @@ class Importer:
     def __init__(self, paths: Sequence[Path], numbers_only: bool = False) -> None:
         self.groups, self.refused = group_files(find_files(paths))
         self.salt = os.urandom(16) if numbers_only else None  # never stored, so no label can be traced to a name
-        if not any(_read(sources).replies for sources in self.groups):
+        if not any(_read(sources, most).replies for most in (RECORDS_GLANCED_AT, None) for sources in self.groups):
             lack = "holds a reply from a model" if self.groups else "was found"
             raise InputError(
                 "\n".join([f"No transcript in {', '.join(map(str, paths))} {lack}.", *self.refused[:REFUSALS_SHOWN]])
@@ -94,12 +96,12 @@ def _convert(save: Save, salt: bytes | None, sources: Sequence[Source], name: st
     return tally + Counter(counts)
 
 
-def _read(sources: Sequence[Source]) -> Conversation:
+def _read(sources: Sequence[Source], most: int | None = None) -> Conversation:
     reader = sources[0].reader()
     skipped = reader.conversation.skipped
     for source in sources:
         reader.open_file(source.began if math.isfinite(source.began) else reader.now)
-        for record in read_records(source.path, skipped):
+        for record in islice(read_records(source.path, skipped), most):
             try:
                 reader.read(record)
             except MISSHAPEN:

@@ -3,23 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from kingfisher_sdk import Rules, Scanner
 
-from planmeter.events import Event
+from planmeter.events import Event, Record
 from planmeter.library import cache_folder
-from planmeter.runs.folder import encode
 
 _EVENTS_A_SCAN = 200
-# Rules match plain text, so JSON's escapes are undone, and each string is put on lines of its own.
-_UNESCAPES = [(b"\\\\", b"\0"), (b'\\"', b"\1"), (b'","', b'"\n"'), (b"\\n", b"\n"), (b"\\r", b"\r"), (b"\\t", b"\t")]
-_RESTORE = bytes.maketrans(b"\0\1", b'\\"')
+_CONTEXT = 4  # characters before a weak secret, by which it is told from the plain word
+_OUR_WORDS = {"type", "actor", "phase", "kind", "purpose", "accuracy", "status", "problem", "fault"}
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 # Some rules find only what goes with a secret, such as a host or a user name, and are hidden. These are secrets too.
 _HIDDEN_SECRET = re.compile(r"secret|password|key$|token$")
-_STRONG = re.compile(r"(?=.*[^A-Za-z_]).{10,}|.{20,}")
+_STRONG = re.compile(r"(?=.*\d).{8,}|(?=.*[^A-Za-z_]).{10,}|.{20,}")
 
 
 @cache
@@ -29,43 +27,46 @@ def _scanner() -> Scanner:
 
 
 def mask(events: Sequence[Event]) -> tuple[list[Event], int]:
-    """Replace each secret wherever it stands in the episode, and count them.
-
-    Different secrets get different masks, so lines that differed still differ and rework stays as it was.
-    """
-    remaining, texts = iter(events), []
-    while batch := list(islice(remaining, _EVENTS_A_SCAN)):
-        texts.append(_plain(batch))
-    found = [match for text in texts for match in _find(text)]
-    numbers = {secret: number for number, secret in enumerate(dict.fromkeys(secret for _, secret in found), 1)}
-    masks = {place: place.replace(secret, f"[secret-{numbers[secret]}]") for place, secret in found}
-    needles = sorted((place.encode() for place in masks), key=len, reverse=True)
-    masked = list(events)
-    for start, text in zip(range(0, len(events), _EVENTS_A_SCAN), texts, strict=True):
-        in_batch = [needle for needle in needles if needle in text]
-        for index, event in enumerate(events[start : start + _EVENTS_A_SCAN] if in_batch else [], start):
-            own = _plain([event])
-            if present := {needle.decode(): masks[needle.decode()] for needle in in_batch if needle in own}:
-                masked[index] = type(event).model_validate(_replace(event.model_dump(), present))
-    return masked, len(numbers)
+    """Replace each secret wherever it stands in the episode, and count them."""
+    batches = [events[start : start + _EVENTS_A_SCAN] for start in range(0, len(events), _EVENTS_A_SCAN)]
+    found = dict(pair for batch in batches for pair in _find(_text(batch)))
+    if not found:
+        return list(events), 0
+    masks = _Masks(found)
+    return [masks.within(event) for event in events], len(masks.labels)
 
 
 def mask_text(text: str) -> str:
-    for _, secret in _find(text.encode()):
-        text = text.replace(secret, "[secret]")
-    return text
+    found = dict(_find(text))
+    return _Masks(found).within(text) if found else text
 
 
-def _plain(events: Sequence[Event]) -> bytes:
-    text = b"".join(map(encode, events))
-    for escape, plain in _UNESCAPES:
-        text = text.replace(escape, plain)
-    return text.translate(_RESTORE)
+def _text(events: Sequence[Event]) -> str:
+    """All the strings of some events, once each, on lines of their own."""
+    strings: dict[str, None] = {}
+    _gather(events, strings)
+    return _COLOUR.sub("", "\n".join(strings))
 
 
-def _find(text: bytes) -> Iterator[tuple[str, str]]:
-    """Pairs of the text to look for and the secret within it."""
-    for finding in _scanner().scan(text):
+def _gather(values: Any, strings: dict[str, None]) -> None:
+    for value in values:
+        if type(value) is str:
+            strings[value] = None
+        elif type(value) is list:
+            # The lines of a change stay together, for a private key runs over several.
+            _gather(["\n".join(value)] if all(type(item) is str for item in value) else value, strings)
+        elif type(value) is dict:  # rules know a value by its name
+            _gather(
+                (f'"{name}": "{item}"' if type(item) is str else [name, item] for name, item in value.items()), strings
+            )
+        elif hasattr(value, "__pydantic_fields__"):
+            _gather(vars(value).values(), strings)
+
+
+def _find(text: str) -> Iterator[tuple[str, str]]:
+    """Pairs of the text to look for and the secret with which it ends."""
+    content = text.encode()
+    for finding in _scanner().scan(content):
         if not (finding.visible or _HIDDEN_SECRET.search(finding.rule_id)):
             continue
         # A private key is masked line by line, since edits and numbered listings hold it in that form.
@@ -73,17 +74,57 @@ def _find(text: bytes) -> Iterator[tuple[str, str]]:
             if _STRONG.fullmatch(secret):
                 yield secret, secret
             elif secret == finding.secret:  # a password such as `postgres` is also a plain word, and stays elsewhere
-                start = text.find(secret.encode(), finding.location["start_offset"])
-                before = text[max(start - 4, 0) : start].decode(errors="ignore")
+                start = content.find(secret.encode(), finding.location["start_offset"])
+                before = content[max(start - _CONTEXT, 0) : start].decode(errors="ignore")
                 yield before.rpartition("\n")[2] + secret, secret
 
 
-def _replace(value: Any, masks: dict[str, str]) -> Any:
-    if isinstance(value, str):
-        for place, replacement in masks.items():
-            value = value.replace(place, replacement)
-    elif isinstance(value, list):
-        return [_replace(item, masks) for item in value]
-    elif isinstance(value, dict):
-        return {_replace(key, masks): _replace(item, masks) for key, item in value.items()}
-    return value
+class _Masks:
+    """Different secrets get different masks, so lines that differed still differ and rework stays as it was."""
+
+    def __init__(self, found: dict[str, str]) -> None:
+        self.secrets = found
+        self.labels = {secret: f"[secret-{n}]" for n, secret in enumerate(dict.fromkeys(found.values()), 1)}
+        # One pattern for how all the places begin keeps the search linear, however many there are.
+        width = min(16, *map(len, found))
+        columns = zip(*(place[:width] for place in found), strict=True)
+        self.beginning = re.compile("".join(f"[{re.escape(''.join(set(column)))}]" for column in columns))
+        self.lengths: dict[str, set[int]] = {}
+        for place in found:
+            self.lengths.setdefault(place[:width], set()).add(len(place))
+
+    def within(self, value: Any) -> Any:
+        """Records are changed in place."""
+        if isinstance(value, str):
+            return self._replace(value)
+        if isinstance(value, list):
+            return list(map(self.within, value))
+        if isinstance(value, dict):  # an argument may be a weak secret and nothing else
+            return {
+                self._replace(name): self.labels[item]
+                if isinstance(item, str) and item in self.labels
+                else self.within(item)
+                for name, item in value.items()
+            }
+        if isinstance(value, Record):
+            fields = vars(value)
+            fields.update((name, self.within(item)) for name, item in fields.items() if item and name not in _OUR_WORDS)
+        return value
+
+    def _replace(self, text: str) -> str:
+        parts, done = [], 0
+        for start, _, secret in sorted(self._occurrences(text)):
+            if start + len(secret) > done:
+                parts += [text[done:start], self.labels[secret]]
+                done = start + len(secret)
+        return "".join([*parts, text[done:]])
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Where each secret starts, overlaps included, as tuples that sort the longest first."""
+        position = 0
+        while begun := self.beginning.search(text, position):
+            for length in self.lengths.get(begun[0], ()):
+                place = text[begun.start() : begun.start() + length]
+                if secret := self.secrets.get(place):
+                    yield begun.start() + len(place) - len(secret), -len(secret), secret
+            position = begun.start() + 1

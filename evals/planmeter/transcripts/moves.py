@@ -33,6 +33,7 @@ class Call:
     id: str
     name: str
     arguments: dict[str, Any] | str
+    number: int = 0  # in the order of reading
     fault: Fault | None = None
     output: str | None = None  # None until the result is recorded
     ended: float = 0.0

@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
+from types import GeneratorType
 from typing import Any
 
 from pydantic_core import from_json
@@ -27,27 +29,31 @@ _COMPANIONS = re.compile(r"\.meta\.json$|/sessions-index\.json$|/tool-results/[^
 _BETWEEN_RECORDS = re.compile(r"[\s\[\],\0]*")
 _RECORD_START = re.compile(r'\{"(parentUuid|timestamp)":')
 _MAX_TEARS_A_LINE = 10
+_BUFFER_BYTES = 1 << 18
 
 
 def find_files(paths: Sequence[Path]) -> list[Path]:
     """Each file that is named, and the JSON files under each folder, once."""
     found: dict[Path, Path] = {}
+    beside = cache(_subagents_by_session)
     for path in paths:
         if not (path.is_dir() or path.is_file()):
             raise InputError(f"{path} is not a file or folder. Name transcript files, or a folder that holds them.")
-        for file in sorted(_walk(path)) if path.is_dir() else [path, *_subagents(path)]:
+        if path.is_dir():
+            files = sorted(_walk(path))
+        else:  # Claude Code keeps subagents in a folder of the transcript's name or, in older versions, beside it
+            below = path.with_suffix("") / "subagents"
+            files = [path, *(sorted(_walk(below)) if below.is_dir() else ()), *beside(path.parent).get(path.stem, ())]
+        for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
 
-def _subagents(transcript: Path) -> list[Path]:
-    """Claude Code keeps them in a folder of the transcript's name or, in older versions, beside it."""
-    folder = transcript.with_suffix("") / "subagents"
-    found = sorted(_walk(folder)) if folder.is_dir() else []
-    for file in sorted(transcript.parent.glob("agent-*.jsonl")):
+def _subagents_by_session(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for file in sorted(folder.glob("agent-*.jsonl")):
         with suppress(InputError):
-            if next(read_records(file, Counter()), {}).get("sessionId") == transcript.stem:
-                found.append(file)
+            found.setdefault(str(next(read_records(file, Counter()), {}).get("sessionId")), []).append(file)
     return found
 
 
@@ -65,10 +71,10 @@ def read_records(path: Path, skipped: Counter[str]) -> Iterator[Record]:
     """The objects of a JSON Lines file or a JSON array. Whatever else it holds is counted in `skipped`."""
     for line in _lines(path):
         try:
-            parsed = from_json(line)
+            parsed = from_json(line, cache_strings="keys")
         except ValueError:
-            parsed = list(_salvage(line.decode(errors="replace"), skipped))
-        for record in parsed if isinstance(parsed, list) else [parsed]:
+            parsed = _salvage(line.decode(errors="replace"), skipped)
+        for record in parsed if isinstance(parsed, list | GeneratorType) else [parsed]:
             if isinstance(record, dict):
                 yield record
             else:
@@ -77,7 +83,7 @@ def read_records(path: Path, skipped: Counter[str]) -> Iterator[Record]:
 
 def _lines(path: Path) -> Iterator[bytes]:
     try:
-        with path.open("rb") as file:
+        with path.open("rb", _BUFFER_BYTES) as file:
             line = file.readline(MAX_RECORD_BYTES).removeprefix(codecs.BOM_UTF8)
             if line.strip() == b"{" or line.lstrip().startswith((b"[\n", b"[\r", b"[{\n", b"[{\r")):  # indented JSON
                 line += file.read(MAX_RECORD_BYTES)

@@ -4,7 +4,6 @@ import re
 from itertools import takewhile
 
 from planmeter.agents.tool_kinds import is_plan_file, path_of, relative
-from planmeter.events import FileChange
 from planmeter.transcripts.moves import Conversation
 
 _ABSOLUTE = re.compile(r"/|~|[A-Za-z]:/")
@@ -16,7 +15,6 @@ _SOURCE_FOLDER = re.compile(r"/(src|lib|tests?)(/(?!.*/(src|lib|tests?)(/|$)).*)
 def keep_code_changes(conversation: Conversation) -> None:
     """Make paths relative, and drop writes to the plan, to temporary files and to the agent's own settings."""
     root = conversation.root = conversation.root or _guess_root(conversation)
-    latest: dict[str, FileChange] = {}
     for call in (call for reply in conversation.replies for call in reply.calls if call.changes):
         kept = []
         for change in call.changes:
@@ -24,9 +22,6 @@ def keep_code_changes(conversation: Conversation) -> None:
             change.path = relative(change.path, root)
             if change.path and not plan and not (_ABSOLUTE.match(change.path) and _NOT_THE_WORK.search(change.path)):
                 kept.append(change)
-                if earlier := latest.get(change.path):  # the final diff needs only a file's first and last texts
-                    earlier.after = change.before = None
-                latest[change.path] = change
         call.changes = kept
 
 
