@@ -1,6 +1,6 @@
 """How often the intervals hold the truth, and how often `compare` and `until=decided` raise a false alarm.
 
-python benchmarks/error_rates.py [--runs N] [--study episodes.csv] [coverage break-even compare decided power]
+python benchmarks/error_rates.py [--runs N] [--study episodes.csv] [coverage break-even verdict compare decided power]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from planmeter.analysis.break_even import break_even
 from planmeter.analysis.pairs import Pair
 from planmeter.analysis.regression import Tolerances, check_pairs
 from planmeter.analysis.table import Arm, Setup, arms_of
+from planmeter.analysis.verdict import judge
 from planmeter.report.spreadsheet import read_csv
 
 SIZES = ((5, 3), (8, 3), (12, 3), (24, 3), (24, 5), (50, 3))  # tasks, repeats
@@ -66,28 +67,47 @@ def coverage(runs):
     table("coverage, %", dict(sorted(rows.items())))
 
 
+def drawn_pair(random, world, tasks, repeats, by_size=lambda size: 1):
+    """`by_size` gives a further factor of the treatment's cost."""
+    sizes = [(1, 1, 2, 3, 4, 5, 7, 9, 12)[task * 4 % 9] for task in range(tasks)]
+    baseline, treatment = (rows_of(arm, "") for arm in world.arms(random, tasks, repeats))
+    for place, (old, new) in enumerate(zip(baseline, treatment, strict=True)):
+        old["size"] = new["size"] = sizes[place // repeats]
+        new["cost_usd"] *= by_size(new["size"])
+    return pair_of(baseline, treatment)
+
+
 def crossings(runs):
-    """A true crossing at 4 files, or no effect at all. A crossing that is not located makes no false statement."""
-
-    def found(random, tasks, repeats, slope):
-        world, sizes = World(), [(1, 1, 2, 3, 4, 5, 7, 9, 12)[task * 4 % 9] for task in range(tasks)]
-        baseline, treatment = (rows_of(arm, "") for arm in world.arms(random, tasks, repeats))
-        for place, (old, new) in enumerate(zip(baseline, treatment, strict=True)):
-            old["size"] = new["size"] = sizes[place // repeats]
-            new["cost_usd"] *= (new["size"] / 4) ** slope
-        return break_even(pair_of(baseline, treatment))
-
-    rows = {"finds a true crossing": [], "misplaces or denies it": [], "finds one where there is no effect": []}
-    for tasks, repeats in SIZES:
+    """A crossing that is not located makes no false statement."""
+    shapes = (lambda size: (size / 4) ** -0.5, lambda size: 1, lambda size: 1 + 3 / size**2)
+    names = ("finds a true crossing", "misplaces or denies it", "finds one where there is no effect")
+    rows = {name: [] for name in (*names, "finds one where an overhead only fades")}
+    for size in SIZES:
         random = np.random.default_rng(2)
-        real, none = ([found(random, tasks, repeats, slope) for _ in range(runs)] for slope in (-0.5, 0))
+        real, *none = ([break_even(drawn_pair(random, World(), *size, shape)) for _ in range(runs)] for shape in shapes)
         wrong = [
             one.finding.startswith("always") or (one.bounds and not one.bounds[0] <= 4 <= one.bounds[1]) for one in real
         ]
-        counts = [one.size for one in real], wrong, [one.size for one in none]
+        counts = [one.size for one in real], wrong, *([one.size for one in found] for found in none)
         for shares, hits in zip(rows.values(), counts, strict=True):
             shares.append(sum(map(bool, hits)) / runs)
     table("break-even, %", rows)
+
+
+def verdicts(runs):
+    """False verdicts, and whether the further tasks that a report asks for would have shown a ratio of 1.25."""
+    random, rows = np.random.default_rng(7), {}
+    for name, world in NO_EFFECT.items():
+        found = ([judge(drawn_pair(random, world, *size)).status for _ in range(runs)] for size in SIZES)
+        rows[f"no effect, {name}"] = [np.isin(some, ("better", "worse", "trade_off")).mean() for some in found]
+    world, settled = World(ratio=1.25), []
+    for tasks, repeats in SIZES:
+        needs = filter(None, (judge(drawn_pair(random, world, tasks, repeats)).more_tasks for _ in range(runs // 5)))
+        totals = (tasks + more.if_small for more in needs if more.metric == "cost_per_pass")
+        settled.append(
+            np.mean([judge(drawn_pair(random, world, total, repeats)).status == "worse" for total in totals])
+        )
+    table("a verdict is given, %", rows | {"1.25× dearer, with the tasks asked for": settled})
 
 
 def gate_fails(random, world, tasks, repeats, broken=0, dearer=1):
@@ -167,7 +187,14 @@ def study(path, runs):
     print(f"{repeats} repeats a task: decided after a median of {median(spent):g} of {whole} pairs: {dict(answers)}")
 
 
-PARTS = {"coverage": coverage, "break-even": crossings, "compare": gate, "decided": decided, "power": detection}
+PARTS = {
+    "coverage": coverage,
+    "break-even": crossings,
+    "verdict": verdicts,
+    "compare": gate,
+    "decided": decided,
+    "power": detection,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

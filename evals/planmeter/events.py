@@ -23,6 +23,7 @@ ToolKind = Literal["read", "search", "write", "shell", "ask", "enter_plan", "exi
 PromptKind = Literal["task", "answer", "feedback", "approval", "reminder", "repair", "stage", "summary"]
 TrialRole = Literal["check", "guard", "rollback", "restored"]
 FileStatus = Literal["created", "modified", "deleted"]
+FileMode = Literal["file", "executable", "link"]
 Phrases = list[str | list[str]]  # any entry matches; an entry that is a list needs all of its phrases
 
 
@@ -56,6 +57,9 @@ class FileChange(Record):
     removed: list[str] = []
     before: str | None = None  # None where the file is absent, binary, too long or unknown
     after: str | None = None
+    before_mode: FileMode = "file"  # a link's text is its target, which counts as no line
+    after_mode: FileMode = "file"
+    escaped: bool = False  # the path or a text is not UTF-8, and holds \xNN for its odd bytes
 
     @classmethod
     def between(cls, path: str, before: str | None, after: str | None) -> Self:
@@ -100,6 +104,7 @@ class TaskFacts(Record):
     files: list[str] = []
     concerns: dict[str, Evidence] = {}
     solutions: list[list[FileFootprint]] = []
+    definitions: dict[str, list[str]] = {}  # the classes, functions and methods of each source file
 
 
 class SetUp(Record):

@@ -16,9 +16,7 @@ def wrong_runs(ratio):
 
 
 def sized(size, cost):
-    return episodes("direct", 24, size=size, cost_usd=around(1)) + episodes(
-        "plan", 24, size=size, cost_usd=around(cost)
-    )
+    return episodes("direct", 40, size=size) + episodes("plan", 40, size=size, cost_usd=around(cost))
 
 
 def context(used):
@@ -73,6 +71,16 @@ def test_claims_1_and_9_are_not_fooled_by_hard_tasks():
     hard = {"outcome": passes_if(lambda task, _: task % 2), "cost_usd": around(lambda task: 2.1 - task % 2)}
     rows = episodes("direct", **hard) + episodes("plan", completeness=lambda task, r: task % 2 / 2 + r / 10, **hard)
     assert (status(1, rows), status(9, rows)) == ("not tested", "undecided")
+
+
+def test_overhead_is_not_called_pure_while_a_gain_in_passes_is_still_possible():
+    direct = episodes("direct", size=1, outcome=passes_if(lambda task, _: task % 3))
+    plan = episodes("plan", size=1, cost_usd=9, outcome=passes_if(lambda task, _: task % 4))
+    assert status(3, direct + plan) == "undecided"
+
+
+def test_a_plan_that_was_never_submitted_is_not_counted_as_free_of_rework():
+    assert status(4, episodes("plan", 24, rework_loops=0, plan_rounds=0, stop="turns")) == "not tested"
 
 
 def test_an_effect_that_would_pass_alone_is_undecided_among_many_tests():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from planmeter.analysis import intervals, power
+from planmeter.analysis import curves, intervals, power
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 repeats = st.lists(st.floats(0.01, 100), min_size=1, max_size=4)
@@ -62,10 +62,21 @@ def test_the_ratio_interval_holds_the_truth_when_some_baseline_runs_blow_up():
     assert sum(low <= 1 <= high for low, high in found) >= 0.9 * 300
 
 
+def test_a_fitted_line_is_scipys_and_a_curve_follows_a_parabola():
+    xs, ys = [0, 0, 1, 2, 3, 5], [1, 2, 1.5, 4, 3, 7]
+    expected, line = stats.linregress(xs, ys), curves.fit(xs, ys, 1, 0)
+    assert (line.slope.value, line.slope.error) == pytest.approx((expected.slope, expected.stderr))
+    assert (line.ratio_at(1).centre, line.ratio_at(1).error) == pytest.approx(
+        (expected.intercept, expected.intercept_stderr)
+    )
+    assert curves.fit(xs, [x * x - x for x in xs], 2, 0).ratio_at(math.exp(4)).centre == pytest.approx(12)
+    assert curves.fit([0, 0, 1, 1], ys[:4], 2, 0) is None
+
+
 def test_fieller_ends_are_where_the_difference_becomes_significant():
-    for end in intervals.fieller(3, 2, (0.2, 0.1, 0.05), 2):
+    for end in curves.fieller(3, 2, (0.2, 0.1, 0.05), 2):
         assert abs(3 - 2 * end) == pytest.approx(2 * math.sqrt(0.2 - 2 * end * 0.05 + end**2 * 0.1))
-    assert intervals.fieller(3, 0.5, (0.2, 0.1, 0), 2) is None
+    assert curves.fieller(3, 0.5, (0.2, 0.1, 0), 2) is None
 
 
 def test_more_tasks_detect_smaller_effects_and_too_few_detect_none():

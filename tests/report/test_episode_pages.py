@@ -1,4 +1,5 @@
 import errno
+import os
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -13,7 +14,9 @@ from planmeter.report import measure
 from planmeter.report.episode_page import side_by_side
 from planmeter.report.measure import measure_run, publish_episode
 from planmeter.runs.folder import Manifest, RunFolder
+from planmeter.sandbox.protocol import Environment
 from support.logs import Log
+from support.sandboxes import opened, sandbox_of
 
 MARKUP = "\"'></pre></title><script>alert(1)</script><img src=x onerror=alert(1)>{{ 7 * 7 }}"
 PLAN = "1. Edit `a.py` to greet politely.\n\n## Verification\n\n- Run `pytest -q`. Expected: all pass.\n"
@@ -103,15 +106,41 @@ def test_the_diff_applies_with_git(tmp_path_factory, histories):
     last["long.txt"] = first["long.txt"].replace("\n5\n", "\n").replace("\n12\n", "\nx\ny\n").replace("\n30\n", "\nz\n")
     log = Log(first).write(middle).write(last)
     log.add(e.StepEnded, changes=[e.FileChange(path="logo.png", status="modified")])
-    folder, repository = tmp_path_factory.mktemp("episode"), tmp_path_factory.mktemp("repository")
+    folder, clone = tmp_path_factory.mktemp("episode"), tmp_path_factory.mktemp("repository")
     publish_episode(folder, log.ended())
     for path, text in first.items():
-        (repository / path).parent.mkdir(exist_ok=True)
-        (repository / path).write_bytes(text.encode())
-    subprocess.run(["git", "apply", "--whitespace=nowarn", folder / "changes.diff"], cwd=repository, check=True)
-    files = [file for file in repository.rglob("*") if file.is_file()]
-    assert {str(file.relative_to(repository)): file.read_bytes().decode() for file in files} == log.files
+        (clone / path).parent.mkdir(exist_ok=True)
+        (clone / path).write_bytes(text.encode())
+    subprocess.run(["git", "apply", "--whitespace=nowarn", folder / "changes.diff"], cwd=clone, check=True)
+    files = [file for file in clone.rglob("*") if file.is_file()]
+    assert {str(file.relative_to(clone)): file.read_bytes().decode() for file in files} == log.files
     assert "logo.png" in (folder / "changes.diff").read_text()
+
+
+def test_the_diff_of_a_run_gives_the_modes_and_links_that_were_graded(tmp_path):
+    def listing(root):
+        files = (path for path in root.iterdir() if path.name != "latin.txt")
+        return {p.name: os.readlink(p) if p.is_symlink() else (p.read_text(), p.stat().st_mode & 0o100) for p in files}
+
+    start = "echo a >a; echo b >b; echo c >c; echo d >d; chmod +x b d; ln -s a moved; ln -s a solid; ln -s a gone"
+    steps = (
+        "chmod +x a; chmod -x b; echo more >>b; rm c d gone solid; ln -s a c; ln -sf b moved; echo text >solid",
+        r"echo new >run.sh; ln -s run.sh new; printf 'caf\351\n' >latin.txt; echo x >>a",
+        "chmod +x run.sh; echo a >a",
+    )
+    for name, script in (("repo", start), ("graded", ";".join([start, *steps]))):
+        (tmp_path / name).mkdir()
+        subprocess.run(script, shell=True, cwd=tmp_path / name, check=True)
+    log = Log()
+    environment = Environment(tmp_path / "repo", tuple(os.listdir(tmp_path / "repo")), "modes-and-links")
+    with opened(sandbox_of("bubblewrap"), environment) as box:
+        for step in steps:
+            box.sh(step)
+            log.add(e.StepEnded, changes=box.changes())
+    publish_episode(tmp_path, log.ended())
+    subprocess.run(["git", "apply", tmp_path / "changes.diff"], cwd=tmp_path / "repo", check=True)
+    assert listing(tmp_path / "repo") == listing(tmp_path / "graded")
+    assert "not recorded: latin.txt" in (tmp_path / "changes.diff").read_text()
 
 
 def test_the_spend_holds_errors_probes_and_attempts_that_were_cut_off(run):

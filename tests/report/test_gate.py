@@ -1,4 +1,5 @@
 import random
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -97,6 +98,13 @@ def test_set_ups_are_matched_or_chosen_and_never_pooled(tmp_path):
         gate(tmp_path, suite(outcome="error")[72:], both)
 
 
+def test_what_is_missing_is_named_by_its_set_up_and_stays_text_on_a_terminal(tmp_path):
+    odd = "[bold]:smile:\x1b[2J"
+    both = episodes("plan", model="a") + episodes("plan", model=odd)
+    said = planmeter("compare", save(tmp_path / "a.csv", both), save(tmp_path / "b.csv", both[:-3]), status=3).stdout
+    assert "Missing in [bold]:smile: [2J: plan (not run): t11" in said and "[bold]:smile: [2J: plan: pass rate" in said
+
+
 def test_stored_runs_show_their_settings_and_whether_they_finished(tmp_path):
     for name, planned in (("base", 1), ("new", 2)):
         log = Log().reply()
@@ -110,8 +118,9 @@ def test_the_command_writes_markdown_and_junit_and_spares_its_sources(tmp_path):
     base = save(tmp_path / "base.csv", [row | {"agent_version": "4.9"} for row in suite()])
     new = save(tmp_path / "new.csv", [row | {"agent_version": "4.10"} for row in suite(outcome=THREE_BREAK)])
     done = planmeter("compare", base, new, "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md", status=1)
-    assert done.stdout == (tmp_path / "m.md").read_text()
-    assert "t00, t01, t02" in done.stdout and "| agent_version | 4.9 | 4.10 |" in done.stdout
+    assert "t00, t01, t02" in done.stdout and re.search(r"agent_version +4\.9 +4\.10", done.stdout)
+    assert "$1.00" in done.stdout and not re.search(r"\\|\*\*|##", done.stdout)
+    assert all(words in (tmp_path / "m.md").read_text() for words in ("| agent_version | 4.9 | 4.10 |", "\\$1.00"))
     junit = ElementTree.parse(tmp_path / "j.xml").getroot()
     assert junit.get("failures") == "2" == str(len(junit.findall(".//failure")))
     planmeter("compare", base, new, "--tolerance", "passes=15%")

@@ -77,13 +77,17 @@ def test_verdicts(tmp_path, rows, status, words):
     assert bool(report.summary["rules"]) == (status in ("better", "worse"))
 
 
-def test_the_tasks_that_it_asks_for_would_settle_it(tmp_path):
-    def run(tasks):
-        plan = episodes("plan", tasks, cost_usd=lambda task, _: (0.8, 2.0)[task % 2])
-        return report_on(tmp_path, episodes("direct", tasks) + plan).summary["verdicts"][0]
+def test_the_tasks_that_it_asks_for_would_settle_it_and_do_not_follow_the_noisy_estimate(tmp_path):
+    def run(tasks, ratio):
+        plan = episodes("plan", tasks, cost_usd=lambda task, _: ratio * (0.6, 1.4)[task % 2])
+        return report_on(tmp_path, episodes("direct", tasks) + plan)
 
-    more = run(8)["more_tasks"]
-    assert 5 < more < 60 and run(8 + more)["status"] == "worse"
+    report = run(8, 1.05)
+    more = report.summary["verdicts"][0]["more_tasks"]
+    assert more == run(8, 1.4).summary["verdicts"][0]["more_tasks"]
+    assert 0 < more["if_large"] < more["if_small"]
+    assert f"{more['if_large']} more tasks if the modes differ by 1.5× in cost per correct result" in report.said
+    assert run(8 + more["if_large"], 1.5).verdicts == run(8 + more["if_small"], 1.25).verdicts == ["worse"]
 
 
 def test_one_mode_gets_its_outcomes_and_no_comparison(tmp_path):
@@ -168,6 +172,20 @@ def test_break_even_and_its_rule(tmp_path, ratio, finding, advice):
     assert (summary["verdicts"][0]["status"] == "by_size") == (finding == "pays_above")
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_difference_that_only_fades_with_size_is_no_crossing(tmp_path, way):
+    """A straight line through these ratios ends clearly on the other side of 1, where the truth never goes."""
+    rows = by_size(lambda size: (1 + 3 / size**2) ** way)
+    report = report_on(tmp_path, [row | {"task": row["task"] + copy} for row in rows for copy in "abc"])
+    assert [found["size"] for found in report.summary["break_even"]] == [None]
+    assert "by_size" not in report.verdicts and "or more files" not in report.markdown
+
+
+def test_a_verdict_by_size_leads_with_the_size(tmp_path):
+    said = report_on(tmp_path, by_size(lambda size: (size / 3.5) ** -0.6)).said
+    assert "pays on larger tasks. Planning costs less above about 3." in said and "Over all 12 tasks together" in said
+
+
 def test_no_rule_forbids_planning_where_another_way_of_planning_pays(tmp_path):
     rows = DIRECT + episodes("plan", cost_usd=3) + episodes("plan_reviewed", cost_usd=0.3)
     rules = report_on(tmp_path, rows).summary["rules"]
@@ -186,6 +204,10 @@ def test_how_dear_a_repair_must_be(tmp_path):
     assert "more than $4.00" in report_on(tmp_path, rows, hourly_rate=120).html
     assert ": 2.0 minutes" in report_on(tmp_path, rows, hourly_rate=120).html
     assert "more than $1.00" in report_on(tmp_path, rows).html
+    assert "with the user" in report_on(tmp_path, rows, hourly_rate=120).markdown
+    assert (
+        "with the user" not in report_on(tmp_path, [r | {"user_words": None} for r in rows], hourly_rate=120).markdown
+    )
 
 
 def test_effects_by_model_fixture_and_kind(tmp_path):

@@ -1,8 +1,11 @@
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import planmeter
 from planmeter.errors import InputError
+from planmeter.report import spreadsheet
 from planmeter.report.spreadsheet import read_csv, to_csv
 
 CLEAN = "task,mode,outcome,cost_usd,total_tokens\na,direct,passed,1234.5,12000\na,plan,failed,0.25,\n"
@@ -30,6 +33,7 @@ def read(folder, content):
         "Task;Mode;Outcome;Cost (USD);Total Tokens\na;Direct;PASS;1.234,50;12.000\n;;;;\nA;PLAN;False;0,25;N/A\n",
         'task,mode,outcome,cost_usd,total_tokens\na,direct,1,"$1,234.50","12,000"\na,plan,0,$.25\n',
         "task;mode;outcome;cost_usd;total_tokens\na;direct;passed;1\u00a0234,5;1,2E+04\na;plan;failed;0,25;-",
+        CLEAN.replace("a,plan", "\x1b[32ma\x1b[0m\0,\uff50lan"),
         CLEAN.replace("a,plan", CLEAN.splitlines()[0] + "\na,plan"),
     ],
 )
@@ -69,6 +73,7 @@ def test_total_tokens_is_summed_only_where_every_count_is_known(tmp_path):
         (CLEAN.replace("a,plan", ",plan"), "line 3, task: .* empty"),
         (CLEAN.replace("a,direct", '"a,direct'), "quotation marks"),
         ("task,mode,outcome,completeness\na,plan,passed,80\n", "above 1"),
+        pytest.param(CLEAN + "," * 100_001, "line 4 is over the limit of 100,000 characters", id="long line"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
     ],
 )
@@ -93,7 +98,24 @@ def test_columns_are_limited_but_a_spreadsheets_empty_ones_do_not_count(tmp_path
     empty, path = "," * 16_000, tmp_path / "wide.csv"
     path.write_text(f"task,mode,outcome{empty}\na,plan,passed{empty}\n" * 2)
     assert read_csv(path) == [{"task": "a", "mode": "plan", "outcome": "passed"}] * 2
-    for columns in (498, 200_000):
-        path.write_text(f"task,mode,outcome,{','.join(f'c{place}' for place in range(columns))}\na,plan,passed\n")
-        with pytest.raises(InputError, match="limit of 500 columns"):
-            read_csv(path)
+    path.write_text(f"task,mode,outcome,{','.join(f'c{place}' for place in range(498))}\na,plan,passed\n")
+    with pytest.raises(InputError, match="limit of 500 columns"):
+        read_csv(path)
+
+
+@pytest.mark.parametrize(("own", "most"), [(0, 100), (7, 50)])
+def test_episodes_are_limited_and_the_more_so_in_a_wide_file(tmp_path, monkeypatch, own, most):
+    monkeypatch.setattr(spreadsheet, "MAX_EPISODES", 100)
+    monkeypatch.setattr(spreadsheet, "MAX_CELLS", 500)
+    header = ",".join(["task,mode,outcome", *(f"c{place}" for place in range(own))])
+    assert len(read(tmp_path, header + "\na,plan,passed" * most)) == most
+    with pytest.raises(InputError, match=f"limit of {most} episodes"):
+        read(tmp_path, header + "\na,plan,passed" * (most + 1))
+
+
+def test_load_types_a_column_of_ones_own_by_what_it_holds(tmp_path):
+    header = "task,mode,outcome,agent_version,gain,tidy,prompt,note\n"
+    read(tmp_path, header + "1,plan,passed,4.10,-1.5,True,1.1,7\n2,plan,passed,4.10,N/A,,1.10,seven\n")
+    first, second = planmeter.load(tmp_path / "sheet.csv").itertuples()
+    assert (first.gain, first.tidy) == (-1.5, True) and pd.isna([second.gain, second.tidy]).all()
+    assert (first.task, first.agent_version, first.prompt, first.note) == ("1", "4.10", "1.1", "7")

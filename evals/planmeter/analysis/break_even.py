@@ -1,58 +1,71 @@
 """Where planning starts to pay: at what size of task, and at what price of a repair."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import covariance, fmean
 from typing import Literal
 
 from planmeter.analysis import intervals
-from planmeter.analysis.intervals import ALPHA, MIN_LOG_SPREAD, MIN_TASKS, Estimate, Line, t_quantile, variance
+from planmeter.analysis.curves import Curve, fieller, fit
+from planmeter.analysis.intervals import ALPHA, MIN_LOG_SPREAD, MIN_TASKS, Estimate, t_quantile, variance
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Row, number
+from planmeter.analysis.table import Row, number, numbers
 from planmeter.analysis.verdict import judge
 
 WORDS_AN_HOUR = 12_000  # careful reading, at 200 words a minute
 Finding = Literal["pays_above", "pays_below", "always_dearer", "always_cheaper", "not_located"]
+FINDINGS: dict[tuple[int, int], Finding] = {
+    (1, -1): "pays_above",
+    (-1, 1): "pays_below",
+    (1, 1): "always_dearer",
+    (-1, -1): "always_cheaper",
+}
 
 
 @dataclass(frozen=True)
 class BreakEven:
-    finding: Finding
     points: list[tuple[float, float]]  # each task's size and cost ratio
-    line: Line | None = None  # of their logarithms
-    size: float | None = None
+    line: Curve | None = None  # of their logarithms
+    ends: tuple[int, int] = (0, 0)  # on the smallest and the largest tasks: clearly dearer (1) or cheaper (-1)
+    crossing: float | None = None  # where the line crosses 1, which is a finding only if `ends` bear it out
     bounds: tuple[float, float] | None = None
 
     @property
     def span(self) -> tuple[float, float]:
         return min(self.points)[0], max(self.points)[0]
 
-    def ratio_at(self, size: float) -> Estimate:
-        assert self.line is not None
-        height, error = self.line.at(math.log(size))
-        return Estimate(math.exp(height), self.line.points, "ratio", height, error, self.line.points - 2)
+    @property
+    def finding(self) -> Finding:
+        return FINDINGS.get(self.ends, "not_located") if self.bounds or len(set(self.ends)) == 1 else "not_located"
+
+    @property
+    def size(self) -> float | None:
+        return self.crossing if self.bounds else None
 
 
-def break_even(pair: Pair) -> BreakEven:
+def break_even(pair: Pair, alpha: float = ALPHA) -> BreakEven:
     """Regress log cost ratio on log size. A crossing counts only if its Fieller interval has two ends."""
     spends = pair.by_task(pair.currency)
     tasks = [task for task, spend in spends.items() if task in pair.sizes and intervals.positive([spend])]
     sizes = [max(pair.sizes[task], 1) for task in tasks]  # a question changes no file, and counts as the smallest size
     paired = [spends[task] for task in tasks]
     points = list(zip(sizes, map(math.exp, intervals.log_ratios(paired)), strict=True))
-    line = intervals.fit_line(list(map(math.log, sizes)), intervals.unbiased_log_ratios(paired), MIN_LOG_SPREAD)
-    unknown = BreakEven("not_located", points, line)
+    xs, ys = list(map(math.log, sizes)), intervals.unbiased_log_ratios(paired)
+    line = fit(xs, ys, 1, MIN_LOG_SPREAD)
     if line is None or len(points) < MIN_TASKS:
-        return unknown
-    sides = {unknown.ratio_at(size).direction() for size in unknown.span}
-    if sides in ({1}, {-1}):
-        return BreakEven("always_dearer" if 1 in sides else "always_cheaper", points, line)
-    spreads = (line.y_variance, line.slope_variance, 0.0)
-    ends = intervals.fieller(-line.y, line.slope, spreads, t_quantile(1 - ALPHA / 2, line.points - 2))
-    if ends is None or not math.log(min(sizes)) <= (crossing := line.x - line.y / line.slope) <= math.log(max(sizes)):
-        return unknown
-    low, high = (math.exp(min(line.x + end, 700)) for end in ends)
-    return BreakEven("pays_above" if line.slope < 0 else "pays_below", points, line, math.exp(crossing), (low, high))
+        return BreakEven(points, line)
+    # An overhead that fades with size never reaches 1, yet a straight line through it does. So the ends are judged by
+    # a curve that can level off. A finding needs both of them, so each is tested one way.
+    curve = fit(xs, ys, 2, MIN_LOG_SPREAD) or line
+    small, large = (curve.ratio_at(size).direction(2 * alpha) for size in (min(sizes), max(sizes)))
+    found, (height, slope) = BreakEven(points, line, (small, large)), line.terms
+    if not slope or not min(xs) <= -height / slope <= max(xs):
+        return found
+    (height_variance, shared), (_, slope_variance) = line.covariances
+    logs = fieller(-height, slope, (height_variance, slope_variance, -shared), t_quantile(1 - ALPHA / 2, line.freedom))
+    located = logs is not None and small == -large == (1 if slope < 0 else -1)
+    bounds = (math.exp(logs[0]), math.exp(min(logs[1], 700))) if logs and located else None
+    return replace(found, crossing=math.exp(-height / slope), bounds=bounds)
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,7 @@ class RepairPrice:
     """What the treatment adds to a task's bill, the repair rounds that it saves, and the price that balances them."""
 
     extra_usd: float
+    with_reading: bool
     rounds_saved: Estimate
     usd: float | None  # None where it is not shown to save any
     bounds: tuple[float, float] | None
@@ -75,14 +89,15 @@ def repair_price(pair: Pair, hourly_rate: float | None) -> RepairPrice | None:
     known = pair.where(lambda row: None not in (row.get("cost_usd"), row.get("repair_rounds")))
     if len(known.tasks) < MIN_TASKS:
         return None
+    timed = bool(hourly_rate and numbers(known.rows, "user_words"))
     extra = intervals.differences(known.paired(bill))
     swapped = [(treatment, baseline) for baseline, treatment in known.paired("repair_rounds")]
     saved, count = intervals.count_difference(swapped), len(extra)
     if saved.direction() <= 0 or saved.value is None or saved.error is None:
-        return RepairPrice(fmean(extra), saved, None, None)
+        return RepairPrice(fmean(extra), timed, saved, None, None)
     spreads = (variance(extra) / count, saved.error**2, covariance(extra, intervals.differences(swapped)) / count)
-    ends = intervals.fieller(fmean(extra), saved.value, spreads, t_quantile(1 - ALPHA / 2, count - 1))
-    return RepairPrice(fmean(extra), saved, fmean(extra) / saved.value, ends)
+    ends = fieller(fmean(extra), saved.value, spreads, t_quantile(1 - ALPHA / 2, count - 1))
+    return RepairPrice(fmean(extra), timed, saved, fmean(extra) / saved.value, ends)
 
 
 @dataclass(frozen=True)
@@ -96,15 +111,14 @@ def rule_for(pair: Pair, alpha: float) -> Rule | None:
     status = judge(pair, alpha).status
     if not pair.tests_planning or pair.origin != "live" or status in ("withheld", "ungraded", "no_passes"):
         return None
-    crossing = break_even(pair)
-    if crossing.size is None:
+    found = break_even(pair, alpha)
+    if found.crossing is None:
         return {"better": Rule("always"), "worse": Rule("never")}.get(status)
-    files = math.ceil(crossing.size)
+    files = math.ceil(found.crossing)
     large = pair.where(lambda row: (number(row, "size") or 0) >= files)
     small = pair.where(lambda row: row.get("size") is not None and (number(row, "size") or 0) < files)
-    clear = [crossing.ratio_at(size).direction(alpha) for size in crossing.span] == [1, -1]
     # The crossing is one of spend alone, so correct results must agree with it on both sides.
-    if clear and _leans(large, 1) and _leans(small, -1):
+    if found.finding == "pays_above" and _leans(large, 1) and _leans(small, -1):
         return Rule("from_size", files)
     way = {"better": 1, "worse": -1}.get(status, 0)
     return Rule("always" if way > 0 else "never") if _leans(large, way) and _leans(small, way) else None

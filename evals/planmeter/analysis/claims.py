@@ -7,10 +7,11 @@ from statistics import fmean
 from typing import Literal
 
 from planmeter.analysis import intervals
+from planmeter.analysis.curves import fit
 from planmeter.analysis.groups import gain_by_task
 from planmeter.analysis.intervals import ALPHA, COST_MARGIN, PASS_MARGIN, Estimate
 from planmeter.analysis.pairs import Pair, handovers_of
-from planmeter.analysis.table import Arm, Row, Setup, group, number, passed, share, total
+from planmeter.analysis.table import Arm, Row, Setup, group, hit_limit, number, passed, share, total
 from planmeter.analysis.verdict import doubts
 from planmeter.columns import PLAN_SCORES
 
@@ -98,7 +99,7 @@ def _small_tasks(modes: Modes) -> Iterator[Test]:
         yield Test(
             pair.baseline.setup,
             {f"{pair.unit} per correct result": price, "passes": passes},
-            lambda alpha: price.direction(alpha) > 0 and (passes.value or 0) < PASS_MARGIN,
+            lambda alpha: price.direction(alpha) > 0 and passes.within(-2, PASS_MARGIN, alpha),
             lambda alpha: price.direction(alpha) < 0 or passes.direction(alpha) > 0,
             pair,
         )
@@ -109,9 +110,14 @@ def _rate(arm: Arm, column: str) -> Estimate:
     return intervals.mean_share([float(count > 0) for count in counts] for counts in arm.samples(column).values())
 
 
+def _got_to_work(row: Row) -> bool:
+    """An episode that ended while planning had no chance to rework anything."""
+    return row.get("stop") not in ("no_plan", "rejected") and not (hit_limit(row) and row.get("plan_rounds") == 0)
+
+
 def _rework(modes: Modes) -> Iterator[Test]:
     if planner := _planner(modes):
-        rate = _rate(planner.where(lambda row: row.get("stop") not in ("no_plan", "rejected")), "rework_loops")
+        rate = _rate(planner.where(_got_to_work), "rework_loops")
         rare, common = (lambda alpha: rate.within(-1, RARE, alpha)), (lambda alpha: rate.within(RARE, 2, alpha))
         yield Test(planner.setup, {"episodes with rework": rate}, rare, common)
 
@@ -175,9 +181,8 @@ def _stability(setups: Sequence[Modes]) -> Iterator[Test]:
         if rate is not None and pair.passes.value is not None and not doubts(pair):
             faults.append(100 * rate)
             gains.append(100 * pair.passes.value)
-    if line := intervals.fit_line(faults, gains, least_spread=1):
-        slope = Estimate(line.slope, line.points, "amount", line.slope, math.sqrt(line.slope_variance), line.points - 2)
-        yield _one_way(None, {"points gained, per point of malformed calls": slope}, -1)
+    if line := fit(faults, gains, degree=1, least_spread=1):
+        yield _one_way(None, {"points gained, per point of malformed calls": line.slope}, -1)
 
 
 CLAIMS = (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, linear_regression
+from statistics import fmean
 from typing import Literal
 
 ALPHA = 0.05
@@ -170,41 +170,3 @@ def _ratio_of_sums(
     spread = variance(pulls) * (count - 1) ** 2 / count + max(unseen, 2 * UNSEEN_LOG_RATIO**2 / count / (count - 1))
     effective = 1 / sum(((b / old + t / new) / 2) ** 2 for b, t in zip(baseline, treatment, strict=True))
     return Estimate(value, count, "ratio", math.log(value), math.sqrt(spread), max(effective - 1, 1))
-
-
-def fieller(
-    top: float, bottom: float, spreads: tuple[float, float, float], quantile: float
-) -> tuple[float, float] | None:
-    """The interval of top / bottom, given their variances and covariance. It has no ends if bottom could be 0."""
-    top_variance, bottom_variance, covariance = (quantile**2 * spread for spread in spreads)
-    square, middle = bottom**2 - bottom_variance, top * bottom - covariance
-    if square <= 0:
-        return None
-    root = math.sqrt(max(middle**2 - square * (top**2 - top_variance), 0))
-    return (middle - root) / square, (middle + root) / square
-
-
-@dataclass(frozen=True)
-class Line:
-    """A least-squares line through its centre, with the variances of its height there and of its slope."""
-
-    x: float
-    y: float
-    slope: float
-    y_variance: float
-    slope_variance: float
-    points: int
-
-    def at(self, x: float) -> tuple[float, float]:
-        """The height, and its standard error."""
-        return self.y + self.slope * (x - self.x), math.sqrt(self.y_variance + self.slope_variance * (x - self.x) ** 2)
-
-
-def fit_line(xs: Sequence[float], ys: Sequence[float], least_spread: float) -> Line | None:
-    count = len(xs)
-    if count < 3 or len(set(xs)) < 2:
-        return None
-    slope, intercept = linear_regression(xs, ys)
-    misses = sum((y - intercept - slope * x) ** 2 for x, y in zip(xs, ys, strict=True))
-    noise = max(misses / (count - 2), least_spread**2)
-    return Line(fmean(xs), fmean(ys), slope, noise / count, noise / (variance(xs) * (count - 1)), count)

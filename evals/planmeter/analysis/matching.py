@@ -48,7 +48,7 @@ def match(base: list[Row], new: list[Row], *, across_modes: bool = False) -> Mat
         )
     pairs = [Pair(arm, news.get(key) or Arm(arm.setup, arm.mode, [])) for key, arm in olds.items()]
     missing = [
-        (pair.baseline, task, why) for pair in pairs for task in pair.baseline.tasks if (why := _lack(pair, task))
+        (pair.treatment, task, why) for pair in pairs for task in pair.baseline.tasks if (why := _lack(pair, task))
     ]
     extra = sum(key not in olds or task not in olds[key].tasks for key, arm in news.items() for task in arm.tasks)
     return Match([pair for pair in pairs if pair.tasks], missing, extra)

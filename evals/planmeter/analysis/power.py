@@ -19,10 +19,13 @@ from planmeter.analysis.intervals import (
 from planmeter.events import Usage
 
 POWER = 0.8
-MOST_TASKS = 2000
+ROUND_COUNTS = (5, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 2000)
+RATIO_SIZES, PASS_SIZES = (1.5, COST_MARGIN), (0.2, PASS_MARGIN)  # a large effect, and the smallest that matters
+PRIOR_TASKS = 10  # the assumed spread counts as this many tasks, since a few tasks say little of theirs
 # Variances of a task's effect: between tasks, and between the repeats of one pair.
 LOG_COST_VARIANCE = (0.09, 0.25)
 PASS_VARIANCE = (0.08, 0.20)
+USUAL_PASS_RATE = 0.7
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Detectable:
 
     cost_ratio: float
     pass_difference: float | None  # None where not even 100 points would do
+
+
+@dataclass(frozen=True)
+class MoreTasks:
+    """The further tasks that would show an effect four times in five, rounded up."""
+
+    metric: str
+    if_large: int  # 0 where there are enough for that already
+    if_small: int
 
 
 def likely_usage(plans: bool) -> Usage:
@@ -69,17 +81,26 @@ def describe(tasks: int, repeats: int) -> str:
     return f"Four times in five, this run would detect a cost ratio of about {found.cost_ratio:.2f}x, {passes}."
 
 
-def tasks_needed(effect: Estimate, repeats: int) -> int:
-    """The tasks, in all, that would confirm the effect seen or, if that is slight, one that is worth acting on."""
+def more_tasks(metric: str, effect: Estimate, repeats: int) -> MoreTasks | None:
+    """None where the tasks so far would already show the smallest effect that matters.
+
+    The effect that was seen plays no part: where it is unclear it is mostly noise, and the count goes with its square.
+    """
     ratio = effect.scale == "ratio"
-    seen = abs(math.log(effect.value) if ratio and effect.value else effect.value or 0)
-    if effect.tasks < MIN_TASKS:  # an effect seen on so few tasks is mostly noise
-        seen = min(seen, math.log(1.5) if ratio else 0.25)
-    size = max(seen, math.log(COST_MARGIN) if ratio else PASS_MARGIN)
-    variance = _usual(PASS_VARIANCE, repeats) + ratio * _usual(LOG_COST_VARIANCE, repeats)
-    unseen = 1 if ratio else 2
+    unseen = 1 if ratio else 2  # what the interval's unseen tasks add
+    spread = _usual(PASS_VARIANCE, repeats)
+    if ratio:  # of spend per pass
+        spread = spread / USUAL_PASS_RATE**2 + _usual(LOG_COST_VARIANCE, repeats)
     if effect.error is not None and effect.tasks >= MIN_TASKS:
-        variance = max(effect.error**2 * effect.tasks - unseen / effect.tasks, 0)
-    counts = range(max(effect.tasks + 1, MIN_TASKS), MOST_TASKS)
-    enough = (count for count in counts if _reach(variance + unseen / count, count) <= size)
-    return next(enough, max(MOST_TASKS, effect.tasks + 1))
+        seen = max(effect.error**2 * effect.tasks - unseen / effect.tasks, 0)
+        spread = (PRIOR_TASKS * spread + effect.tasks * seen) / (PRIOR_TASKS + effect.tasks)
+
+    def needed(size: float) -> int:
+        totals = ((more, effect.tasks + more) for more in (0, *ROUND_COUNTS))
+        enough = (
+            more for more, tasks in totals if tasks >= MIN_TASKS and _reach(spread + unseen / tasks, tasks) <= size
+        )
+        return next(enough, ROUND_COUNTS[-1])
+
+    large, small = map(math.log, RATIO_SIZES) if ratio else PASS_SIZES
+    return MoreTasks(metric, needed(large), most) if (most := needed(small)) else None

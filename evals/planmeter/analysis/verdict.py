@@ -5,7 +5,7 @@ from typing import Literal
 
 from planmeter.analysis.intervals import ALPHA, COST_MARGIN, MIN_TASKS, PASS_MARGIN
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.power import tasks_needed
+from planmeter.analysis.power import MoreTasks, more_tasks
 from planmeter.analysis.table import Arm, Row, hit_limit, is_error, mean, task_of
 
 Status = Literal[
@@ -25,7 +25,7 @@ Status = Literal[
 @dataclass(frozen=True)
 class Verdict:
     status: Status
-    more_tasks: int | None = None
+    more_tasks: MoreTasks | None = None
     doubts: tuple[str, ...] = ()  # why it is withheld: errors, limits
 
 
@@ -39,8 +39,9 @@ def judge(pair: Pair, alpha: float = ALPHA) -> Verdict:
     status = _status(pair, alpha)
     if status != "not_enough_evidence":
         return Verdict(status)
-    effects = [effect for effect in (pair.passes, pair.spend_per_pass) if effect.value is not None]
-    return Verdict(status, min(tasks_needed(effect, pair.repeats) - effect.tasks for effect in effects))
+    effects = {f"{pair.unit}_per_pass": pair.spend_per_pass, "pass_rate": pair.passes}
+    needs = (more_tasks(name, effect, pair.repeats) for name, effect in effects.items() if effect.value is not None)
+    return Verdict(status, next(filter(None, needs), None))
 
 
 def _status(pair: Pair, alpha: float) -> Status:

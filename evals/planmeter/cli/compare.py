@@ -17,7 +17,7 @@ def compare(
     base: Annotated[Conditions, typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows of BASE.")] = None,
     new: Annotated[Conditions, typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows of NEW.")] = None,
     tolerance: Annotated[Conditions, typer.Option(metavar="NAME=VALUE", help=TOLERANCES)] = None,
-    markdown: Annotated[Path | None, typer.Option(help="Write the result here too.")] = None,
+    markdown: Annotated[Path | None, typer.Option(help="Write the result here, as Markdown.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
 ) -> None:
     """Hold a new run against a baseline, as a gate for CI.
@@ -25,13 +25,14 @@ def compare(
     Exits 1 if NEW is really worse than BASE, and 3 if it is incomplete.
     """
     from planmeter.analysis.regression import Tolerances
-    from planmeter.report.gate import run_gate, to_junit, to_markdown
+    from planmeter.report.document import print_sections
+    from planmeter.report.gate import run_gate, sections, to_junit, to_markdown
 
     tolerances = Tolerances(**dict(_tolerance(given, list(vars(Tolerances()))) for given in tolerance or ()))
     for path in filter(None, (markdown, junit)):
         _require_safe(path, (base_source, new_source))
     gate = run_gate(base_source, new_source, (base or (), new or ()), tolerances)
-    print(to_markdown(gate), end="")
+    print_sections(sections(gate))
     for target, render in ((markdown, to_markdown), (junit, to_junit)):
         if target:
             try:

@@ -1,6 +1,7 @@
 """The sections that compare two arms: effects, their differences between groups, break-even, rules and claims."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from planmeter.analysis.break_even import Rule, repair_price
 from planmeter.analysis.claims import Finding
@@ -59,9 +60,10 @@ def verdict_grid(study: Study, pairs: list[Pair]) -> list[Block]:
         if (found := study.verdicts.get(pair)) is None:
             return ""
         cell = status_cell(pair, found)
-        more = f"(about {count(found.more_tasks, 'more task')})" if found.more_tasks else ""
+        counts = sorted({more.if_large, more.if_small} - {0}) if (more := found.more_tasks) else []
+        needs = f"(about {' to '.join(map(str, counts))} more tasks)" if counts else ""
         size = f"(from {study.rules[pair].files} files)" if found.status == "by_size" else ""
-        return Cell(cell.text, more or size, cell.tone)
+        return Cell(cell.text, needs or size, cell.tone)
 
     return grid(
         {"Comparison": study.names.pair(pair), "Verdict": verdict(pair), **_main_effects(pair)} for pair in pairs
@@ -99,10 +101,10 @@ def groups(study: Study) -> Section:
     )
     for pairs in alike.values():
         if len(pairs) > 1:
-            column = f"Its {pairs[0].unit} ratio over the other set-ups'"
+            own, column = f"{pairs[0].unit.capitalize()} of a typical task", "That ratio over the other set-ups'"
             gaps = zip(pairs, against_the_rest(pairs), strict=True)
             blocks += grid(
-                {"Set-up": study.names.pair(pair), **_main_effects(pair), column: effect_cell(gap)}
+                {"Comparison": study.names.pair(pair), own: effect_cell(pair.spend, -1), column: effect_cell(gap)}
                 for pair, gap in gaps
             )
     for column in ("fixture", "kind"):
@@ -147,7 +149,7 @@ def auto_choices(study: Study) -> Section:
 def _repair_words(pair: Pair, rate: float | None) -> str:
     if (price := repair_price(pair, rate)) is None:
         return ""
-    reading = ", with the user's reading time" if rate else ""
+    reading = ", with the user's reading time" if price.with_reading else ""
     way = "more" if price.extra_usd >= 0 else "less"
     found = f"Planning costs {dollars(abs(price.extra_usd))} a task {way}{reading}. "
     found += f"Repair rounds saved: {effect_words(price.rounds_saved)}."
@@ -172,9 +174,10 @@ def break_evens(study: Study) -> Section:
         for pair, found in study.break_evens.items()
     )
     explanation = (
-        "Size is the number of files in the reference solution, and the break-even size is one of spend alone. "
-        "A plan that was approved unread is charged no reading time."
+        "Size is the number of files in the reference solution, and the break-even size is one of spend alone."
     )
+    if study.hourly_rate:
+        explanation += " A plan that was approved unread is charged no reading time."
     return Section("Break-even", explained(grid(map(dict, rows)), explanation), in_markdown=True)
 
 
@@ -201,10 +204,10 @@ def _claim_row(study: Study, finding: Finding, first: bool) -> dict[str, Cell | 
         for name, effect in (test.effects.items() if test else ())
     ]
     return {
-        "Claim": Cell(f"{finding.number}. {finding.claim}", finding.command) if first else "",
+        "Claim": f"{finding.number}. {finding.claim}" if first else "",
         "Set-up": study.names.setup(test.setup) if test and test.setup else "",
         "Status": Cell(finding.status, tone=CLAIM_TONES.get(finding.status, "")),
-        "Evidence": "; ".join(evidence),
+        "Evidence": Cell("; ".join(evidence) + "." * bool(evidence), f"To test it: {finding.command}" * first),
     }
 
 
@@ -216,16 +219,16 @@ def claims(study: Study, *, brief: bool) -> Section:
             tally = group(findings, lambda finding: finding.status)
             status = ", ".join(f"{status} in {len(found)}" for status, found in tally.items())
             tone = CLAIM_TONES.get(findings[0].status, "") if len(tally) == 1 else ""
-            merged: dict[str, Cell | str] = {"Set-up": "", "Status": Cell(status, tone=tone), "Evidence": ""}
-            rows.append(_claim_row(study, findings[0], True) | merged)
+            rows.append(_claim_row(study, replace(findings[0], test=None), True) | {"Status": Cell(status, tone=tone)})
         else:
             rows += [_claim_row(study, finding, place == 0) for place, finding in enumerate(findings)]
-    tested = sum(finding.test is not None for finding in study.claims)
-    explanation = "Under each claim is the command that tests it."
-    if tested > 1:
+    blocks = grid(rows)
+    if (tested := sum(finding.test is not None for finding in study.claims)) > 1:
         level = f"{100 * (1 - study.claims[0].alpha):.4g}%"
-        explanation += f" These intervals are {level}, so that the {tested} tests together err at most 5% of the time."
+        blocks = explained(
+            blocks, f"Intervals are {level}, so that the {tested} tests together err at most 5% of the time."
+        )
     if brief:
-        return Section("Common claims", explained(grid(rows), explanation), in_markdown=True)
+        return Section("Common claims", blocks, in_markdown=True)
     several = len(study.claims) > len({finding.number for finding in study.claims})
-    return Section("The claims in each set-up", grid(rows) if several else [], folded=True)
+    return Section("The claims in each set-up", blocks if several else [], folded=True)

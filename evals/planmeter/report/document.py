@@ -1,4 +1,4 @@
-"""The parts that a report is made of, which render as HTML and as Markdown."""
+"""The parts that a report is made of, which render as HTML, as Markdown and on a terminal."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from typing import ClassVar
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.")
+LOG_WIDTH = 200
 MARKDOWN_ROWS = 30  # of a table, so that the report fits a pull request
 
 
@@ -19,10 +20,21 @@ class Cell:
     links: Sequence[tuple[str, str, str]] = ()  # each with its text, address and tone
 
     @property
+    def words(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+    @property
+    def shows(self) -> bool:
+        return bool(self.words or self.links)
+
+    @property
     def style(self) -> str:
         """Long text wraps in a wide column, and a figure stays on one line."""
         length = len(self.text) + len(self.detail)
         return f"{self.tone} {'prose' if length > 45 else 'figure' if len(self.text) < 24 else ''}".strip()
+
+
+EMPTY = Cell("")
 
 
 @dataclass(frozen=True)
@@ -89,8 +101,8 @@ def grid(rows: Iterable[dict[str, Cell | str]], *, sortable: bool = False) -> li
     """A table without its empty columns, or no table if it has no rows."""
     cells = [{name: Cell(cell) if isinstance(cell, str) else cell for name, cell in row.items()} for row in rows]
     header = list(dict.fromkeys(name for row in cells for name in row))
-    header = [name for name in header if any(name in row and (row[name].text or row[name].links) for row in cells)]
-    return [Grid(header, [[row.get(name, Cell("")) for name in header] for row in cells], sortable)] if cells else []
+    header = [name for name in header if any(row.get(name, EMPTY).shows for row in cells)]
+    return [Grid(header, [[row.get(name, EMPTY) for name in header] for row in cells], sortable)] if cells else []
 
 
 def explained(blocks: list[Block], explanation: str) -> list[Block]:
@@ -105,6 +117,28 @@ def plain(text: str) -> str:
 def markdown(text: str) -> str:
     """Text that stays text in a pull request. A zero-width space keeps @name from notifying anyone."""
     return MARKUP.sub(lambda found: "\\" + found[0] + "\u200b" * (found[0] == "@"), plain(text))
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    """For a terminal or a log, where Markdown's escapes would show."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = LOG_WIDTH
+    for block in (block for section in sections for block in (Text(section.title, "heading"), *section.blocks)):
+        if isinstance(block, Text):
+            console.print(
+                plain(block.text), end="\n\n", style="bold" if block.kind == "heading" else "", soft_wrap=True
+            )
+        elif isinstance(block, Grid):
+            columns = (Column(plain(name), overflow="fold") for name in block.header)
+            table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for row in block.rows:
+                table.add_row(*(plain(cell.words) for cell in row))
+            console.print(table, "")
 
 
 def markdown_of(title: str, sections: Iterable[Section], notices: Iterable[str] = ()) -> str:
@@ -122,7 +156,7 @@ def _markdown_block(block: Grid | Text | Answer) -> str:
         if block.kind == "code":
             return "\n".join(f"    {line}" for line in block.text.splitlines())
         return f"**{markdown(block.text)}**" if block.kind == "heading" else markdown(block.text)
-    rows = [[markdown(f"{cell.text} {cell.detail}".strip()) for cell in row] for row in block.rows[:MARKDOWN_ROWS]]
+    rows = [[markdown(cell.words) for cell in row] for row in block.rows[:MARKDOWN_ROWS]]
     lines = [list(map(markdown, block.header)), ["---"] * len(block.header), *rows]
     rest = f"\n\n{len(block.rows) - len(rows)} more rows are left out here." * (len(block.rows) > len(rows))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) + rest

@@ -164,7 +164,8 @@ def break_even(title: str, unit: str, found: BreakEven) -> str:
     axes = _axes(title, "files in the reference solution", 2.0)
     smallest, largest = found.span
     sizes = [smallest * (largest / smallest) ** (step / 20) for step in range(21)]
-    fitted = [found.ratio_at(size) for size in sizes]
+    assert found.line is not None
+    fitted = [found.line.ratio_at(size) for size in sizes]
     lows, highs = ([(ratio.bounds() or (1, 1))[end] for ratio in fitted] for end in (0, 1))
     axes.set(xscale="log", yscale="log", ylabel=f"{unit} ratio, with 95% band")
     axes.set_xlim(*_log_ticks(axes.xaxis, found.span))

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 
 from planmeter.events import FileChange
 
-CONTEXT_LINES = 3
+GIT_MODES = {"file": "100644", "executable": "100755", "link": "120000"}
 MAX_PAIRS_MATCHED = 4_000_000  # difflib is quadratic at worst; a larger rewrite is shown as one replaced block
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # git ends a line at \n alone, unlike str.splitlines
 
@@ -19,23 +19,34 @@ def has_texts(change: FileChange) -> bool:
 
 def patch(changes: Sequence[FileChange], hunks: dict[str, list[str]]) -> str:
     """`git apply` skips what stands before the first file, so files that cannot be given are named there."""
-    lines = [
-        f"# Left out, since its text was not recorded: {_quoted(change.path)}\n"
-        for change in changes
-        if not has_texts(change)
-    ]
-    for change in filter(has_texts, changes):
-        old, new = _quoted(f"a/{change.path}"), _quoted(f"b/{change.path}")
-        mode = {"created": "new file mode 100644\n", "deleted": "deleted file mode 100644\n"}.get(change.status, "")
-        if mode or hunks[change.path]:
-            lines.append(f"diff --git {old} {new}\n{mode}")
-        if hunks[change.path]:
-            lines.append(f"--- {'/dev/null' if change.status == 'created' else old}\n")
-            lines.append(f"+++ {'/dev/null' if change.status == 'deleted' else new}\n")
-        lines += (
-            line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in hunks[change.path]
-        )
-    return "".join(lines)
+    notes, files = [], []
+    for change in changes:
+        if change.escaped or not has_texts(change):
+            notes.append(f"# Left out, since its exact text was not recorded: {_quoted(change.path)}\n")
+        elif change.status == "modified" and (change.before_mode == "link") != (change.after_mode == "link"):
+            # git makes a file of a link, or the reverse, only by deleting it first.
+            gone = change.model_copy(update={"status": "deleted", "after": None})
+            made = change.model_copy(update={"status": "created", "before": None})
+            files += [_file_patch(half, hunk_lines(half)) for half in (gone, made)]
+        else:
+            files.append(_file_patch(change, hunks[change.path]))
+    return "".join(notes + files)
+
+
+def _file_patch(change: FileChange, hunks: list[str]) -> str:
+    old, new = _quoted(f"a/{change.path}"), _quoted(f"b/{change.path}")
+    was, now = GIT_MODES[change.before_mode], GIT_MODES[change.after_mode]
+    header = f"diff --git {old} {new}\n"
+    if change.status == "created":
+        old, body = "/dev/null", f"new file mode {now}\n"
+    elif change.status == "deleted":
+        new, body = "/dev/null", f"deleted file mode {was}\n"
+    else:
+        body = f"old mode {was}\nnew mode {now}\n" if was != now else ""
+    if hunks:
+        body += f"--- {old}\n+++ {new}\n"
+        body += "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in hunks)
+    return body and header + body
 
 
 def hunk_lines(change: FileChange) -> list[str]:
@@ -46,28 +57,26 @@ def hunk_lines(change: FileChange) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    old_end, new_end = len(old) - tail, len(new) - tail
-    if (old_end - head) * (new_end - head) > MAX_PAIRS_MATCHED:
-        blocks = [(head, old_end, head, new_end)]
-    else:
-        opcodes = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
-        blocks = [(a + head, b + head, c + head, d + head) for tag, a, b, c, d in opcodes if tag != "equal"]
-    groups: list[list[tuple[int, int, int, int]]] = []
-    for block in blocks:
-        if not groups or block[0] - groups[-1][-1][1] > 2 * CONTEXT_LINES:
-            groups.append([])
-        groups[-1].append(block)
-    for group in groups:
-        start, end = max(group[0][0] - CONTEXT_LINES, 0), min(group[-1][1] + CONTEXT_LINES, len(old))
-        new_span = _span(start + group[0][2] - group[0][0], end + group[-1][3] - group[-1][1])
-        yield f"@@ -{_span(start, end)} +{new_span} @@\n"
-        for old_from, old_to, new_from, new_to in group:
-            for sign, lines in ((" ", old[start:old_from]), ("-", old[old_from:old_to]), ("+", new[new_from:new_to])):
-                yield from (sign + line for line in lines)
-            start = old_to
-        yield from (" " + line for line in old[start:end])
+    for steps in _Matcher(old, new).get_grouped_opcodes():
+        yield f"@@ -{_span(steps[0][1], steps[-1][2])} +{_span(steps[0][3], steps[-1][4])} @@\n"
+        for tag, old_from, old_to, new_from, new_to in steps:
+            yield from ((" " if tag == "equal" else "-") + line for line in old[old_from:old_to])
+            yield from ("+" + line for line in new[new_from:new_to] if tag != "equal")
+
+
+class _Matcher(SequenceMatcher[str]):
+    """Searches only what lies between the shared head and tail, and not even that if it is large."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        self.head = _shared(old, new)
+        self.tail = _shared(old[self.head :][::-1], new[self.head :][::-1])
+        self.ends = len(old) - self.tail, len(new) - self.tail
+        old, new = old[self.head : self.ends[0]], new[self.head : self.ends[1]]
+        super().__init__(None, old, new if len(old) * len(new) <= MAX_PAIRS_MATCHED else [])
+
+    def get_matching_blocks(self) -> list[Match]:
+        inner = [Match(a + self.head, b + self.head, size) for a, b, size in super().get_matching_blocks()[:-1]]
+        return [Match(0, 0, self.head), *inner, Match(*self.ends, self.tail)]
 
 
 def _shared(one: list[str], other: list[str]) -> int:

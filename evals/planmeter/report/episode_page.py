@@ -159,6 +159,7 @@ def _files(episode: Episode, drift: Drift | None) -> list[ShownFile]:
             *(("bad", f"undeclared {each.kind} {each.name}") for each in undeclared[:20]),
             ("warn", "no solution touches it" if path in strays else ""),
             ("warn", f"{len(redone[path])} reworked" if path in redone else ""),
+            ("", change.after_mode if change.status != "deleted" and change.after_mode != change.before_mode else ""),
             ("", "" if has_texts(change) else "text not recorded"),
         ]
         lines = hunks[path][: min(room, MAX_LINES_A_FILE)]

@@ -59,5 +59,4 @@ def effect_cell(effect: Estimate | None, better: int = 0, alpha: float = ALPHA) 
 
 
 def effect_words(effect: Estimate, alpha: float = ALPHA) -> str:
-    cell = effect_cell(effect, alpha=alpha)
-    return f"{cell.text} {cell.detail}".strip() or "no data"
+    return effect_cell(effect, alpha=alpha).words or "no data"

@@ -65,8 +65,9 @@ def run_gate(base: Path, new: Path, conditions: tuple[Sequence[str], Sequence[st
     gaps = [f"{count(errors, 'episode')} ended in error."] if (errors := sum(map(is_error, news))) else []
     if tables[1].missing:
         gaps.append(f"The run is unfinished, by {count(tables[1].missing, 'episode')}.")
+    names = Names([pair.treatment for pair in matched.pairs] + [arm for arm, _, _ in matched.missing])
     for (arm, why), found in group(matched.missing, lambda lack: (lack[0], lack[2])).items():
-        gaps.append(f"Missing in {short(arm.mode)} ({why}): {_listed([task for _, task, _ in found])}.")
+        gaps.append(f"Missing in {names.arm(arm)} ({why}): {_listed([task for _, task, _ in found])}.")
     differences = list(_differences(tables, olds, news))
     return Gate(matched, check_pairs(matched.pairs, tolerances), gaps, differences)
 
@@ -149,7 +150,7 @@ def _summary(gate: Gate) -> list[Block]:
     return blocks
 
 
-def to_markdown(gate: Gate) -> str:
+def sections(gate: Gate) -> list[Section]:
     rows: list[dict[str, Cell | str]] = [
         {
             "Test": gate.name(check),
@@ -171,7 +172,11 @@ def to_markdown(gate: Gate) -> str:
         "Tests": explained(grid(rows), explanation),
         "What differs between the set-ups": differences or [Text("Nothing that the sources record.")],
     }
-    return markdown_of("planmeter compare", (Section(*part, in_markdown=True) for part in parts.items()))
+    return [Section(*part, in_markdown=True) for part in parts.items()]
+
+
+def to_markdown(gate: Gate) -> str:
+    return markdown_of("planmeter compare", sections(gate))
 
 
 def to_junit(gate: Gate) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from planmeter.analysis.break_even import BreakEven, Rule
 from planmeter.analysis.intervals import MIN_TASKS
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.power import MOST_TASKS
+from planmeter.analysis.power import PASS_SIZES, RATIO_SIZES, ROUND_COUNTS, MoreTasks
 from planmeter.analysis.table import Row, group, hit_limit, is_error, text
 from planmeter.analysis.verdict import Verdict
 from planmeter.report.document import Answer, Cell, Tile
@@ -38,12 +38,14 @@ def status_cell(pair: Pair, verdict: Verdict) -> Cell:
 
 def answer(study: Study, pair: Pair) -> Answer:
     verdict, found, rule = study.verdicts[pair], study.break_evens.get(pair), study.rules.get(pair)
-    lines = [size_words(pair, found)] if found and found.size else []
+    by_size = size_words(pair, found) if found and found.size else ""
+    lead = by_size if verdict.status == "by_size" else ""  # the figures over all tasks do not explain this verdict
+    lines = [by_size] if by_size and not lead else []
     lines += [f"The rule that this supports: {advice(pair, rule)}"] if rule else []
     order = " → ".join(short(arm.mode, 30) for arm in (pair.baseline, pair.treatment))
     if pair.baseline.setup != pair.treatment.setup:
         order = "alone → with the executor"
-    full, gist = (reason(study, pair, verdict, figures) for figures in (True, False))
+    full, gist = (f"{lead} {reason(study, pair, verdict, figures)}".lstrip() for figures in (True, False))
     return Answer(study.names.pair(pair), status_cell(pair, verdict), full, gist, order, tiles(pair), lines)
 
 
@@ -61,7 +63,11 @@ def size_words(pair: Pair, found: BreakEven) -> str:
         return f"There is none in range: planning {more if found.finding == 'always_dearer' else less} from {span}."
     if found.line is None or len(found.points) < MIN_TASKS:
         return f"It cannot be located: that takes at least {MIN_TASKS} tasks, of different sizes."
-    return f"It cannot be located: from {span}, the ratio has no crossing that stands clear of the noise."
+    small, large = ({1: more, -1: less}.get(way, "shows no clear difference") for way in found.ends)
+    ends = f"planning {small} on the smallest, and {large} on the largest"
+    return (
+        f"It cannot be located: on tasks of {span}, {ends if any(found.ends) else 'neither end is clear of the noise'}."
+    )
 
 
 def advice(pair: Pair, rule: Rule) -> str:
@@ -117,13 +123,24 @@ def reason(study: Study, pair: Pair, verdict: Verdict, figures: bool) -> str:
     if verdict.status == "ungraded":
         return "No outcome says passed or failed, so spending less cannot be told from giving up sooner."
     tasks = count(pair.passes.tasks, "task")
-    found = f"Over {tasks}, {short(pair.treatment.mode)} {_effects(pair, figures)}."
+    over = f"Over all {tasks} together" if verdict.status == "by_size" else f"Over {tasks}"
+    found = f"{over}, {short(pair.treatment.mode)} {_effects(pair, figures)}."
     if pair.passes.tasks < MIN_TASKS:
         found = f"The modes were compared on {tasks}, and a verdict takes at least {MIN_TASKS} tasks."
-    if verdict.more_tasks is None:
-        return found
-    many = "over" if pair.passes.tasks + verdict.more_tasks >= MOST_TASKS else "about"
-    return f"{found} Settling it needs {many} {count(verdict.more_tasks, 'more task')}."
+    return f"{found} {_more_words(pair, verdict.more_tasks)}" if verdict.more_tasks else found
+
+
+def _more_words(pair: Pair, more: MoreTasks) -> str:
+    large, small = (f"{size}×" for size in RATIO_SIZES)
+    measure = f"{pair.unit} per correct result"
+    if more.metric == "pass_rate":
+        large, small = (f"{100 * size:.0f} points" for size in PASS_SIZES)
+        measure = "passes"
+    many = f"{'over' if more.if_small == ROUND_COUNTS[-1] else 'about'} {more.if_small:,}"
+    if 0 < more.if_large < more.if_small:
+        first = f"about {more.if_large:,} more tasks if the modes differ by {large} in {measure}"
+        return f"Settling it needs {first}, and {many} if by {small}."
+    return f"Settling it needs {many} more tasks if the modes differ by {small} in {measure}."
 
 
 def _effects(pair: Pair, figures: bool) -> str:
@@ -135,7 +152,7 @@ def _effects(pair: Pair, figures: bool) -> str:
         return f"{found}. Per correct result it {cost}" + f": {effect_words(price)}" * figures
     if price.tasks and pair.spend.tasks:
         return f"{found}. An arm with no pass has no {pair.unit} per correct result"
-    return f"{found}. Cost could not be compared"
+    return f"{found}. Cost could not be compared: that takes cost_usd or total_tokens in both modes"
 
 
 def spends(pair: Pair, way: int) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,10 @@ from planmeter.errors import InputError, unknown
 from planmeter.files import read_text
 
 MAX_BYTES = 100_000_000
-MAX_COLUMNS = 500  # short rows are padded, so each column costs memory in every row
-MAX_HEADER = 100_000  # characters
+MAX_EPISODES = 100_000
+MAX_COLUMNS = 500
+MAX_CELLS = 10_000_000  # short rows are padded, so each column costs memory in every row
+MAX_LINE = 100_000  # characters
 MAX_VALUE = 1e15
 TITLE_LINES = 20  # that may stand above the header
 EMPTY = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -24,6 +27,8 @@ FLAG_WORDS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 OUTCOMES = {word: word for word in ("passed", "failed", "error", "ungraded")}
 OUTCOME_WORDS = OUTCOMES | dict.fromkeys(("pass", *YES), "passed") | dict.fromkeys(("fail", *NO), "failed")
 MODES = ("direct", "direct_careful", "direct_reviewed", "auto", *PLANNING_MODES)
+NAMES = ("task", "mode", "fixture", "kind", "stop", "source", *SETUP)
+UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")  # colour codes, and what exports pad with
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 DECORATION = re.compile(r"[\s$%'’]")
@@ -55,14 +60,22 @@ def read_csv(path: Path) -> list[dict[str, Value]]:
     return [_with_total(dict(zip(values, row, strict=True))) for row in zip(*values.values(), strict=True)]
 
 
+def _lines(content: str, path: Path) -> Iterator[str]:
+    for number, line in enumerate(re.finditer(r".+\n?|\n", content), 1):
+        if len(line[0]) > MAX_LINE:
+            raise InputError(f"{path}, line {number} is over the limit of {MAX_LINE:,} characters. Shorten it.")
+        yield line[0]
+
+
 def _records(content: str, path: Path) -> tuple[list[str], str, dict[int, list[str]]]:
     """The header, the delimiter, and the cells of each line that holds an episode."""
-    stream = io.StringIO(content)
+    stream = _lines(content, path)
     header, delimiter, skipped = _header(stream, path)
     if twice := sorted({name for name in header if name and header.count(name) > 1}):
         raise InputError(f"{path}: the column {twice[0]!r} stands twice. Remove or rename one.")
     reader, lines = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True), {}
     unnamed, task = [place for place, name in enumerate(header) if not name and place], header.index("task")
+    most = min(MAX_EPISODES, MAX_CELLS // len(header))
     try:
         for record in reader:
             cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
@@ -70,7 +83,10 @@ def _records(content: str, path: Path) -> tuple[list[str], str, dict[int, list[s
                 problem = f"has more cells than the header has names. Quote any value that holds {delimiter!r}"
                 raise InputError(f"{path}, line {skipped + reader.line_num} {problem}.")
             if any(cells) and not (_name(cells[task]) == "task" and list(map(_name, cells[: len(header)])) == header):
-                lines[skipped + reader.line_num] = cells
+                lines[skipped + reader.line_num] = cells[: len(header)]
+            if len(lines) > most:
+                limit = f"the limit of {most:,} episodes for {len(header)} columns"
+                raise InputError(f"{path} is over {limit}. Report on fewer at a time.")
     except csv.Error as error:
         raise InputError(f"{path}, line {skipped + reader.line_num}: {error}. Check its quotation marks.") from error
     return header, delimiter, lines
@@ -80,16 +96,13 @@ def _header(lines: Iterator[str], path: Path) -> tuple[list[str], str, int]:
     nearest: list[str] = []
     for number, line in enumerate(islice(lines, TITLE_LINES), 1):
         for delimiter in ",;\t|":
-            cells = next(csv.reader([line[:MAX_HEADER]], delimiter=delimiter, skipinitialspace=True), [])
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = list(map(_name, cells))
             if set(REQUIRED) <= set(names):
                 while not names[-1]:  # a spreadsheet may save thousands of empty columns
                     names.pop()
-                if len(names) > MAX_COLUMNS or len(line) > MAX_HEADER:
-                    limits = f"{MAX_COLUMNS} columns or {MAX_HEADER:,} characters"
-                    raise InputError(
-                        f"{path}: the header is over the limit of {limits}. Remove the columns of your own."
-                    )
+                if len(names) > MAX_COLUMNS:
+                    raise InputError(f"{path} is over the limit of {MAX_COLUMNS} columns. Remove some of your own.")
                 return names, delimiter, number
             nearest = max(nearest, names, key=lambda found: len(set(found) & set(REQUIRED)))
     missing = ", ".join(name for name in REQUIRED if name not in nearest)
@@ -116,14 +129,13 @@ def _column(name: str, cells: list[str], marks: set[str]) -> list[Value]:
 
 
 def _names(column: str, cells: list[str]) -> dict[str, Value]:
-    """One name in two letter cases is still one name, and planmeter's own words are in lower case."""
-    if column not in ("task", "mode", "fixture", "kind", "stop", "source", *SETUP):
+    """Names that look alike but for letter case are one name, and planmeter's own words are in lower case."""
+    if column not in NAMES:
         return {cell: _unguarded(cell) or None for cell in cells}
-    spellings = {
-        cell.lower(): cell.lower() if column in ("stop", "source", "kind") else cell for cell in reversed(cells)
-    }
+    looks = {cell: unicodedata.normalize("NFKC", UNSEEN.sub("", cell)).lower() for cell in cells}
+    spellings = {look: look if column in ("stop", "source", "kind") else cell for cell, look in reversed(looks.items())}
     spellings |= {mode: mode for mode in MODES if column == "mode"}
-    return {cell: _unguarded(spellings[cell.lower()]) or None for cell in cells}
+    return {cell: _unguarded(spellings[look]) or None for cell, look in looks.items()}
 
 
 def _outcome(cell: str) -> str:
