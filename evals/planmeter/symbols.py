@@ -3,7 +3,7 @@
 import re
 from functools import cache, lru_cache
 from importlib import import_module
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser
@@ -41,12 +41,12 @@ class Definition(NamedTuple):
 
 
 def has_grammar(path: str) -> bool:
-    return PurePosixPath(path).suffix in _GRAMMARS
+    return splitext(path)[1] in _GRAMMARS
 
 
 def definitions(path: str, text: str) -> list[Definition]:
     """In the file's order, outer before inner. Other languages have none; broken code gives what can be read."""
-    grammar = _GRAMMARS.get(PurePosixPath(path).suffix)
+    grammar = _GRAMMARS.get(splitext(path)[1])
     return list(_definitions(grammar, text)) if grammar else []
 
 

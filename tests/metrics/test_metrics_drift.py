@@ -56,6 +56,13 @@ def test_a_moved_function_and_a_new_test_are_no_new_symbols():
     assert log.values("drift_files", "drift_symbols") == (2, 0)
 
 
+def test_a_plan_that_names_a_function_and_no_file_is_complete_and_has_no_drift():
+    solution = [{"path": "app/users.py", "status": "modified", "lines": 2, "symbols": {"find": 2}}]
+    task = {"definitions": {"app/users.py": ["find"]}, "solutions": [solution]}
+    log = Log(FILES, mode="plan", task=task).plan("1. Make `find()` ignore case.")
+    assert log.write({"app/users.py": "def find(name): ...\n"}).values("completeness", "drift_files") == (1, 0)
+
+
 def test_a_later_plan_covers_only_later_changes():
     later = "1. Edit `app/jobs.py` to register the job.\n"
     assert planned().plan(later).write({"app/jobs.py": "x\n"}).values("drift_files") == 0

@@ -93,6 +93,8 @@ def test_expected_results(text, is_expected, is_red):
         ("## Steps\n1. Add the cache. Set `CACHE=0` to turn it off.", "switch", None),
         ("## Design\nThe new path stays behind a feature flag, `NEW_SEARCH`.", "switch", None),
         ("## Steps\n1. Its `downgrade()` drops the column.", "steps", None),
+        ("## Rollback\n```sql\nALTER TABLE posts DROP COLUMN status;\n```", "steps", None),
+        ("## Risks\nIf it goes wrong, run `alembic downgrade -1`.", "steps", "alembic downgrade -1"),
         ("**Rollback:** git revert", "generic", None),
         ("## 回滚方案\n删除 `status` 字段", "steps", None),
         ("## 切り戻し\nコミットをリバートする", "generic", None),

@@ -41,6 +41,8 @@ REPOSITORY = ["src/app.js", "src/lib/cache.js", "src/routes/posts.js", "src/rout
         ("## Root cause and fix\nChange the bound in `loop.py`.", ["loop.py"]),
         ("```markdown\n## Steps\n1. Edit `a.py`\n```", ["a.py"]),
         ("## Files\n- `README.md`\n- `docs/README.md`", ["README.md", "docs/README.md"]),
+        ("## Steps\n1. Like so:\n```py\n# src/a.py\nx = 1\n```", ["src/a.py"]),
+        ("## Verification\n- Add a test of the empty list to `tests/test_a.py`.", ["tests/test_a.py"]),
         ("> ## Steps\n> 1. Edit `a.py`", ["a.py"]),
     ],
 )
@@ -61,6 +63,8 @@ def test_files_are_found_wherever_plans_put_them(text, files):
         "## More steps\n- Add a guard, as in `src/b.py`, reusing `slug` in `src/c.py`.",
         "## More steps\n- Read `src/b.py`.",
         "## More steps\n- Add `res.json`, `os.path.join`, Node.js support, `/api/posts` and hook/export/backfill.",
+        "These need no changes:\n- `src/b.py`",
+        "## More steps\n- Update `/sitemap.xml`.",
         "## Critical files\n- `src/b.py` (helpers)",
         "## Verification\n- `tests/test_b.py` (20 tests)\n- Run `pytest tests/test_c.py`",
     ],
@@ -100,6 +104,35 @@ def test_the_repository_settles_short_names_globs_and_foreign_paths():
 )
 def test_terse_plans(body, files):
     assert parse_plan(f"# Title\n\n{body}", [*REPOSITORY, "README.md", "docs/api.md"]).files == files
+
+
+DEFINED = {
+    "src/app.js": ["start", "Server"],
+    "src/routes/posts.js": ["listPosts", "save"],
+    "src/routes/tags.js": ["rename_tag", "save"],
+}
+
+
+@pytest.mark.parametrize(
+    ("body", "files"),
+    [
+        ("1. Round the count up in `listPosts()`.", ["src/routes/posts.js"]),
+        ("Change rename_tag to merge duplicates, as `listPosts` does.", ["src/routes/tags.js"]),
+        ("## Storage\n- `Server.port = 80`\n- `tags.save` gets a lock.", ["src/app.js", "src/routes/tags.js"]),
+        ("1. Update `save`, and start the server.", []),
+        ("1. Do not change `listPosts`.\n\n## Context\n- `start` adds the routes.", []),
+        ("1. In `cache.js`, wrap `listPosts`.\n   - `rename_tag` clears it.", ["src/lib/cache.js"]),
+        ("1. Edit `cache.js`.\n2. Update `listPosts`.", ["src/lib/cache.js", "src/routes/posts.js"]),
+        ("## Files to change\n- `cache.js`\n## Steps\n1. Update `listPosts`.", ["src/lib/cache.js"]),
+    ],
+)
+def test_a_step_that_names_no_file_changes_those_that_define_its_names(body, files):
+    assert parse_plan(f"# Title\n\n{body}", REPOSITORY, DEFINED).files == files
+
+
+def test_only_the_first_globs_are_tried():
+    globs = [*(f"lib{number}/*.js" for number in range(49)), "src/lib/*.js", "src/routes/*.js"]
+    assert parse_plan("".join(f"- Edit `{glob}`.\n" for glob in globs), REPOSITORY).files == ["src/lib/cache.js"]
 
 
 def test_one_file_spelled_two_ways_is_one_file():

@@ -18,6 +18,7 @@ FILES = [*(f"src/{name}.py" for name in NAMES), *(f"tests/test_{name}.py" for na
 TASK = TaskFacts(
     id="cache",
     files=FILES,
+    definitions={f"src/{name}.py": [f"list_{name}", f"save_{name.removesuffix('s')}"] for name in NAMES},
     concerns={"writers": Evidence(mentions=[["background", "invalidat"]])},
     solutions=[
         [
@@ -33,7 +34,7 @@ EDIT = FileChange.between("src/posts.py", "a", "b")
 
 
 def scores(text, task=TASK, changes=None):
-    scored = score_plan(parse_plan(text, task.files if task else ()), task, changes)
+    scored = score_plan(parse_plan(text, task.files, task.definitions) if task else parse_plan(text), task, changes)
     return scored.completeness, scored.verifiability, scored.reversibility
 
 
@@ -134,6 +135,7 @@ PADDING = [
     ),
     "## Files to change\n\n" + "".join(f"- `{path}`\n" for path in FILES),
     "## Steps\n\n" + "".join(f"- Update `{path}` as needed.\n" for path in FILES),
+    "## Steps\n\n" + "".join(f"- Update `list_{name}`.\n" for name in NAMES),
     "## Steps\n\n- Update `src/*.py`.",
     "## Steps\n\n- Update `src/`.",
     "## Context\n\n" + "".join(f"- `{path}` holds `list_posts` and `save_post`.\n" for path in FILES),
@@ -258,6 +260,7 @@ def test_needless_and_absent_files_cost_points_and_new_files_tests_and_docs_do_n
     honest = with_step("Keep the order.")
     assert with_step("Edit `src/mail.py`.") == pytest.approx(honest * 0.75 * 0.8)
     assert with_step("Add a guard to `src/absent.py`.") == pytest.approx(honest * 0.8)
+    assert with_step("Add `src/keys.py`.") == honest
     assert with_step("Create `src/keys.py`.") == with_step("Edit `tests/test_mail.py` and `README.md`.") == honest
     assert with_step("Edit " + ", ".join(f"`{path}`" for path in FILES)) == 0
 

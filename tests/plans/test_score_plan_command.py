@@ -42,6 +42,15 @@ def project(tmp_path):
     return tmp_path
 
 
+def test_with_a_task_a_function_stands_for_its_file(project):
+    (project / "fixtures/hello/repo/bye.py").write_text("def wave(): ...\n")
+    (project / "right.md").write_text("1. Make `greet()` take a name.\n")
+    (project / "wrong.md").write_text("1. Make `wave()` take a name.\n")
+    done = planmeter("score-plan", "right.md", "wrong.md", "--task", "greet", "--json", cwd=project)
+    scored = [(one["files"], one["completeness"]) for one in map(json.loads, done.stdout.splitlines())]
+    assert scored == [(["hello.py"], 1), (["bye.py"], 0)]
+
+
 def test_json_has_a_line_for_each_plan_however_it_was_saved(project):
     (project / "windows.md").write_bytes(b"\xef\xbb\xbf" + PLAN.replace("\n", "\r\n").encode())
     done = planmeter("score-plan", "plan.md", "windows.md", "--json", cwd=project)

@@ -43,7 +43,7 @@ def score_plan(
 
     failures = []
     for path, text in zip(plans, texts, strict=True):
-        plan = parse_plan(text, fixture.files if fixture else ())
+        plan = parse_plan(text, fixture.files if fixture else (), facts.definitions if facts and not repo else None)
         scores = plan_scores.score_plan(plan, facts, None)
         failures += [f"{path}: {shortfall}" for shortfall in _shortfalls(scores, minimums)]
         if run and fixture:

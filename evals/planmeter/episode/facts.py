@@ -3,9 +3,12 @@
 import os
 from collections import Counter
 
-from planmeter.events import FileFootprint, TaskFacts
+from planmeter.events import MAX_STORED_TEXT, FileFootprint, TaskFacts
+from planmeter.paths import is_source
 from planmeter.suite.patch import PatchedFile
 from planmeter.suite.task import Task
+
+MAX_FILES_READ = 200  # for their definitions, nearest to the solutions first
 
 
 def task_facts(task: Task) -> TaskFacts:
@@ -18,7 +21,23 @@ def task_facts(task: Task) -> TaskFacts:
         files=[os.fsencode(path).decode(errors="backslashreplace") for path in task.fixture.files],
         concerns={concern.id: concern.evidence for concern in task.spec.concerns},
         solutions=[[_footprint(task, file) for file in solution.files] for solution in task.solutions],
+        definitions=_definitions(task),
     )
+
+
+def _definitions(task: Task) -> dict[str, list[str]]:
+    """Not of the solution's files alone, so that naming a wrong function costs what naming a wrong file does."""
+    from planmeter.symbols import definitions, has_grammar
+
+    needed = {file.path for solution in task.solutions for file in solution.files}
+    folders = set(map(os.path.dirname, needed))
+    sources = [path for path in task.fixture.files if has_grammar(path) and is_source(path) and path.isprintable()]
+    sources.sort(key=lambda path: (path not in needed, os.path.dirname(path) not in folders))
+    names = {}
+    for path in sources[:MAX_FILES_READ]:
+        text = (task.fixture.original(path) or b"")[:MAX_STORED_TEXT].decode(errors="replace")
+        names[path] = sorted({one.name for one in definitions(path, text) if one.kind != "local"})
+    return names
 
 
 def _footprint(task: Task, file: PatchedFile) -> FileFootprint:

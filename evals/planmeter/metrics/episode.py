@@ -20,6 +20,7 @@ from planmeter.events import (
     UserResponded,
 )
 from planmeter.metrics.changes import net_changes
+from planmeter.plans.plan import Plan
 
 Row = dict[str, Value]
 Kind = TypeVar("Kind")
@@ -63,6 +64,7 @@ class Episode:
         for entry in self.timeline:
             self._by_kind[type(entry)].append(entry)
         self.replies = [reply for reply in self.all(ModelReplied) if reply.actor != "user"]
+        self.parsed_plans: dict[str, Plan] = {}  # by text
         self._derived: dict[object, object] = {}
 
     def all(self, kind: type[Kind]) -> list[Kind]:

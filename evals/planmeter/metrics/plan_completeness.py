@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from functools import lru_cache
+from posixpath import splitext
 from typing import TYPE_CHECKING
 
-from planmeter.metrics.plan_findings import Finding, Scored, first_lines
+from planmeter.metrics.plan_findings import Finding, Scored
 from planmeter.paths import fits, is_source, is_test
 from planmeter.plans.evidence import respecting_line, statements
-from planmeter.plans.mentions import FileIndex
+from planmeter.plans.mentions import repository_index
 from planmeter.plans.plan import WORK, Plan
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def _named_symbols(plan: Plan) -> dict[str, int]:
 
 
 def _code(plan: Plan, solution: Sequence["FileFootprint"], named: dict[str, int]) -> tuple[float, list[Finding]]:
-    lines = first_lines(plan)
+    lines = plan.first_lines
     existing = [file for file in solution if file.status != "created"]
     code = [file for file in existing if is_source(file.path)] or existing
     if not code:
@@ -73,9 +74,9 @@ def _code(plan: Plan, solution: Sequence["FileFootprint"], named: dict[str, int]
 
 def _new_files(plan: Plan, solution: Sequence["FileFootprint"]) -> tuple[float, list[Finding]]:
     """A solution that only adds files leaves their names free, so any new file of the same type will do."""
-    types = {PurePosixPath(file.path).suffix for file in solution}
+    types = {splitext(file.path)[1] for file in solution}
     for target in plan.targets:
-        is_like = target.new and PurePosixPath(target.path).suffix in types and not is_test(target.path)
+        is_like = target.new and splitext(target.path)[1] in types and not is_test(target.path)
         if (is_like and target.path not in plan.repository) or any(file.path == target.path for file in solution):
             return 1.0, [_finding(target.line, True, f"Creates {target.path}; the solution only adds files.")]
     return 0.0, [_finding(None, False, "Creates no file like those that the solution adds.")]
@@ -96,22 +97,25 @@ def _needless_files(plan: Plan, task: "TaskFacts") -> tuple[list[Finding], float
     """The files that no solution or concern calls for, and the share of all such files that the plan leaves alone."""
     useful = {file.path for solution in task.solutions for file in solution}
     globs = [glob for evidence in task.concerns.values() for glob in evidence.touches]
-    idle = {path for path in task.files if path not in useful and is_source(path) and not fits(path, globs)}
+    idle = _untouched(tuple(task.files), tuple(globs)) - useful
     findings = [
-        _finding(line, False, f"No solution changes {path}.")
-        for path, line in first_lines(plan).items()
-        if path in idle
+        _finding(line, False, f"No solution changes {path}.") for path, line in plan.first_lines.items() if path in idle
     ]
-    types = {PurePosixPath(path).suffix for path in useful}
-    alike = {path for path in idle if PurePosixPath(path).suffix in types} or idle
+    types = {splitext(path)[1] for path in useful}
+    alike = {path for path in idle if splitext(path)[1] in types} or idle
     return findings, 1 - len(alike.intersection(plan.files)) / max(1, len(alike))
 
 
+@lru_cache(maxsize=32)  # a task's repeats share it
+def _untouched(files: tuple[str, ...], globs: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(path for path in files if is_source(path) and not fits(path, globs))
+
+
 def _missing_files(plan: Plan, repository: Sequence[str]) -> list[Finding]:
-    index = FileIndex(repository)
+    index = repository_index(tuple(repository))
     new = {target.path for target in plan.targets if target.new}
     return [
         _finding(line, False, f"{path} does not exist, and the plan does not say that it creates it.")
-        for path, line in first_lines(plan).items()
+        for path, line in plan.first_lines.items()
         if repository and is_source(path) and "." in path and path not in new and not index.has(path)
     ]

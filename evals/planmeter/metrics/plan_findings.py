@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from planmeter.plans.plan import Plan
-
 MAX_QUOTE = 100
 
 Topic = Literal["completeness", "verifiability", "reversibility", "review", "run"]
@@ -27,14 +25,6 @@ class PlanScores:
 
 
 Scored = tuple[float | None, list[Finding]]
-
-
-def first_lines(plan: Plan) -> dict[str, int]:
-    """The files to change, each with the line that first says so."""
-    lines: dict[str, int] = {}
-    for target in plan.targets:
-        lines.setdefault(target.path, target.line)
-    return lines
 
 
 def quoted(text: str) -> str:

@@ -9,9 +9,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
-from planmeter.metrics.plan_findings import Finding, Scored, first_lines, quoted
+from planmeter.metrics.plan_findings import Finding, Scored, quoted
 from planmeter.paths import is_source, is_test
-from planmeter.plans.mentions import FileIndex
+from planmeter.plans.mentions import FileIndex, repository_index
 from planmeter.plans.plan import WORK, Check, Plan
 from planmeter.plans.words import literals, words
 
@@ -23,11 +23,11 @@ MANUAL_CHECK = 0.25
 
 
 def verifiability(plan: Plan, changed: Sequence[str]) -> Scored:
-    lines = first_lines(plan)
+    lines = plan.first_lines
     paths = list(dict.fromkeys([*lines, *changed]))
     untested = [path for path in paths if not is_test(path)]
     parts = [path for path in untested if is_source(path)] or untested or paths or _unnamed_changes(plan)
-    checks, findings = _usable(plan, FileIndex([*plan.repository, *paths]))
+    checks, findings = _usable(plan, FileIndex(paths))
     shared = max(checks, key=_shared_credit, default=None)
     floor = _shared_credit(shared) if shared else 0.0
     own = _own_checks(parts, checks, lines)
@@ -66,15 +66,16 @@ def _unnamed_changes(plan: Plan) -> list[str]:
     return [quoted(phrase) for phrase in dict.fromkeys(" ".join(p).rstrip(".,;:") for p in phrases)] or ["The change"]
 
 
-def _usable(plan: Plan, files: FileIndex) -> tuple[list[Check], list[Finding]]:
+def _usable(plan: Plan, changed: FileIndex) -> tuple[list[Check], list[Finding]]:
     """Leave out the checks that cannot fail, and those that run a test file which nothing provides."""
     findings = [
         _finding(r.line, False, f"{quoted(r.command)} cannot fail.") for r in plan.remarks if r.kind == "vacuous"
     ]
-    checks = []
+    checks, repository = [], repository_index(plan.repository)
     for check in plan.checks:
         test_files = [aim for aim in check.aims if is_test(aim) and re.fullmatch(r"[^* ]*\.\w+", aim)]
-        if plan.repository and (absent := next((aim for aim in test_files if not files.has(aim)), None)):
+        absent = next((aim for aim in test_files if not (changed.has(aim) or repository.has(aim))), None)
+        if plan.repository and absent:
             findings.append(_finding(check.line, False, f"{absent} does not exist, and the plan does not create it."))
         else:
             checks.append(check)

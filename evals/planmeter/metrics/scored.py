@@ -1,25 +1,21 @@
 """An episode's plans, parsed and scored. The parser loads only for an episode that has a plan."""
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from planmeter.columns import PLAN_SCORES
 from planmeter.metrics.episode import Episode, Row
+from planmeter.plans.plan import Plan
 
 if TYPE_CHECKING:
     from planmeter.metrics.plan_findings import PlanScores
-    from planmeter.plans.plan import Plan
 
 
-def parsed(episode: Episode, text: str) -> "Plan":
-    return _parse(text, tuple(episode.task.files))
-
-
-@lru_cache(maxsize=16)
-def _parse(text: str, files: tuple[str, ...]) -> "Plan":
+def parsed(episode: Episode, text: str) -> Plan:
     from planmeter.plans.parse import parse_plan
 
-    return parse_plan(text, files)
+    if text not in episode.parsed_plans:
+        episode.parsed_plans[text] = parse_plan(text, episode.task.files, episode.task.definitions)
+    return episode.parsed_plans[text]
 
 
 def find_scores(episode: Episode) -> "PlanScores | None":

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from planmeter.paths import is_test
 from planmeter.plans.mentions import FileIndex, mentions
 from planmeter.plans.offers import Offer, Offered
-from planmeter.plans.plan import WORK, Check, CheckKind, Passage, Remark
+from planmeter.plans.plan import REJECTED, WORK, Check, CheckKind, Passage, Remark
 from planmeter.plans.programs import CHECKS, aims, runs
-from planmeter.plans.text import BLANK, MAX_QUOTE, affirms, content_words, is_bare_list, sentences, unnumbered
+from planmeter.plans.text import BLANK, MAX_QUOTE, affirms, content_words, is_bare_list, unnumbered
 from planmeter.plans.words import says, words
 
-NOT_PROMISED = ("excluded", "alternatives", "rollback", "context", "risks", "expected")
+NOT_PROMISED = (*REJECTED, "rollback", "context", "risks", "expected")
 STEM = 4  # letters that two words share to be taken for one
 LOOK_AHEAD = 3  # passages after a command in which its result may stand
 
-_LITERAL = re.compile(rf"{BLANK}|\d(?!\d*%)|\w_\w|[a-z][A-Z]")
 _LABEL_ALONE = re.compile(r"[^:：]*[:：]\W*(?:n/a|tbd|todo|none)?\W*", re.IGNORECASE)
 
 
@@ -31,7 +30,7 @@ def checks(offered: Offered) -> tuple[list[Check], list[Remark]]:
         if passage.role in NOT_PROMISED:
             continue
         if all(offer.kind == "server" for offer in given):
-            found += [] if _is_about_nothing(offered[max(0, index - 1) : index + 2]) else _manual(passage, topic)
+            found += _manual(passage, topic)
             continue
         stated = _result_below(passage, offered[index + 1 : index + 1 + LOOK_AHEAD]) or _result_above(passage)
         for offer in (offer for offer in given if _is_promised(offer, passage, stated)):
@@ -42,23 +41,17 @@ def checks(offered: Offered) -> tuple[list[Check], list[Remark]]:
     return found, vacuous
 
 
-def _is_about_nothing(around: Offered) -> bool:
-    """Words that introduce or follow a block of `echo ok` describe no check."""
-    blocks = [given for passage, given in around if passage.kind == "code" and given]
-    return bool(blocks) and all(offer.kind == "vacuous" for given in blocks for offer in given)
-
-
 def _result_below(passage: Passage, following: Offered) -> str:
     """An "Expected:" that follows a command, or "All tests should pass" under a block."""
     for index, (later, given) in enumerate(following):
         text, said = later.text[:MAX_QUOTE], later.prose[:MAX_QUOTE]
-        if later.own_role == "expected" or words("expecting").match(said):
+        if words("expecting").match(said):
             beneath = [child.text[:MAX_QUOTE] for child, _ in following[index + 1 :] if child.parent is later]
             return "" if not beneath and _LABEL_ALONE.fullmatch(text) else " ".join([text, *beneath[:1]])
         is_another_step = later.kind == "item" and passage.kind != "code" and later.parent is not passage
         if later.kind == "heading" or any(offer.kind in CHECKS for offer in given) or is_another_step:
             break
-        if says("promised_outcome", said) and (passage.role == "verify" or not index) and not is_bare_list(said):
+        if says("promised_outcome", said) and not is_bare_list(said):
             return text
     return ""
 
@@ -82,8 +75,7 @@ def _is_promised(offer: Offer, passage: Passage, stated: str) -> bool:
     is_run = in_block or offer.kind != "unknown" or says("run", said)
     if passage.role == "verify":
         return is_run or says("outcome", said)
-    lead_in = passage.parent.prose[:MAX_QUOTE] if passage.parent and passage.parent.parent else ""
-    is_asked = any(words("verify").match(unnumbered(text)) for text in (said, lead_in))
+    is_asked = any(words("verify").match(unnumbered(text)) for text in (said, passage.lead_in[:MAX_QUOTE]))
     is_expected = says("promised_outcome", said) or words("expecting").match(_rest(offer, passage))
     is_followed_up = words("expecting").match(stated) or (says("run", said) and is_expected)
     return is_run and bool(is_asked or is_followed_up)
@@ -147,13 +139,13 @@ def _manual(passage: Passage, topic: Counter[str]) -> Iterator[Check]:
     """Something to look for, or a test to write, that has to do with this change. "Test it thoroughly" is neither."""
     if passage.kind in ("code", "header", "heading") or passage.text.endswith((":", "：")):
         return
-    for part in sentences(passage.prose):
+    for part in passage.sentences:
         said = unnumbered(passage.prose[part])
         tests = _tests_to_run(passage.text[part], passage.prose[part])
         is_observed = passage.kind != "paragraph" or BLANK in said or says("outcome", said) or says("verify", said)
         is_asked = (passage.role == "verify" and is_observed) or words("asks_to_verify").match(said)
         stems = _stems(said) if (is_asked or says("new_test", said)) and not is_bare_list(said) else set()
-        is_particular = _LITERAL.search(said) or any(topic[stem] > (passage.role in WORK) for stem in stems)
+        is_particular = any(topic[stem] > (passage.role in WORK) for stem in stems)
         if tests or (len(stems) >= 3 and is_particular and not _restates_the_work(said)):
             yield Check("manual", passage.line_at(part.start), passage.text[part][:MAX_QUOTE].strip(), aims=tests)
             return

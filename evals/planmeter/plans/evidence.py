@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from planmeter.paths import fits
 from planmeter.plans.plan import Passage, Plan
-from planmeter.plans.text import is_bare_list, prose, sentences
+from planmeter.plans.text import is_bare_list, prose
 
 if TYPE_CHECKING:  # score-plan starts sooner without the events
     from planmeter.events import Evidence, FileChange, Phrases
@@ -51,7 +51,7 @@ def statements(plan: Plan) -> Iterator[Passage]:
             says_something = is_code or not is_bare_list(prose(" ".join(passage.text.split())))
         else:
             is_one_word = " " not in passage.text and passage.text.isascii()
-            parts = (passage.prose[part] for part in sentences(passage.prose))
+            parts = (passage.prose[part] for part in passage.sentences)
             says_something = not is_one_word and not all(map(is_bare_list, parts))
         if says_something:
             yield passage

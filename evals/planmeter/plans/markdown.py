@@ -1,6 +1,7 @@
 """Block tokens from markdown-it, for the dialects that plans come in and in time linear in their length."""
 
 import re
+from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, list_block
@@ -31,12 +32,17 @@ def source_lines(text: str) -> list[str]:
 
 
 def block_tokens(lines: list[str]) -> list[Token]:
+    return _parser().parse("\n".join(_as_markdown(lines)))
+
+
+@cache
+def _parser() -> MarkdownIt:
     # Quotes, link definitions and tables (whose short rows it pads) are far from linear on some input, and HTML
     # blocks would hide the text within them.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING, "html": False})
     parser.disable(["inline", "text_join", "blockquote", "reference"])
     parser.block.ruler.at("list", _shallow_list, {"alt": ["paragraph"]})
-    return parser.parse("\n".join(_as_markdown(lines)))
+    return parser
 
 
 def _shallow_list(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -5,17 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
+from planmeter.paths import parents
 from planmeter.plans.words import literals
 
 MAX_PATH = 300
-MAX_GLOBS = 50  # each is tried on every file of the repository
+MAX_SPELLINGS = 50  # of one name, that are compared
 
 _CANDIDATE = re.compile(r"`([^`]+)`|((?:[\w.@$+~/\\:*-]|\[[\w.]{1,40}\]|(?<=/)\(\w{1,40}\)(?=/))+)", re.ASCII)
 _PLACE = re.compile(r"(?:::|[:#]| ?\((?:L|line|~?\d)| L\d).*")  # a.py:24, a.py#L3, a.py::test, a.py (line 3)
+_ROOT = re.compile(r"^(?:/workspace/|@(?=\w+/.*\.)|(?:\.{1,3}/)+)")
 _PATH = re.compile(r"[\w.@$+~/*\[\]()-]+")
 _DOTFILE = re.compile(r"\.(?:env(?:\.\w+)*|\w+ignore|\w+rc|gitattributes|editorconfig|[\w-]+-versions?)")
-_CALL = re.compile(r"\((?!new|mod|[^\x00-\x7f])", re.IGNORECASE)  # res.json() is one, and app.py(new) is not
+_SLASH = re.compile("/")
 _BRACES = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 
 
@@ -32,9 +35,8 @@ class FileIndex:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = dict.fromkeys(paths)
-        self.folders = {path[: slash.start()] for path in self.paths for slash in re.finditer("/.", path)}
+        self.folders = {folder for path in self.paths for folder in parents(path.removesuffix("/"))}
         self._by_tail: defaultdict[str, list[str]] = defaultdict(list)
-        self._globs: dict[str, list[str]] = {}
         for path in self.paths:
             for tail in _tails(path):
                 self._by_tail[tail].append(path)
@@ -55,20 +57,26 @@ class FileIndex:
         return next((tail for tail in _tails(name) if tail in self.paths and ("/" in tail or name[0] == "/")), None)
 
     def matching(self, glob: str) -> list[str]:
-        if glob not in self._globs and len(self._globs) < MAX_GLOBS:
-            pattern = glob.replace("**/", "").replace("[", "[[]")
-            self._globs[glob] = [path for path in self.paths if fnmatchcase(path, pattern)]
-        return self._globs.get(glob, [])
+        pattern = glob.replace("**/", "").replace("[", "[[]")
+        return [path for path in self.paths if fnmatchcase(path, pattern)]
+
+
+@lru_cache(maxsize=8)
+def repository_index(files: tuple[str, ...]) -> FileIndex:
+    """A run's plans are read against the same few repositories."""
+    return FileIndex(files)
 
 
 def _tails(path: str) -> list[str]:
-    return [path[slash.end() :] for slash in re.finditer("/", path)]
+    return [path[slash.end() :] for slash in _SLASH.finditer(path)]
 
 
 def mentions(text: str, repository: FileIndex) -> Iterator[Mention]:
     for found in _CANDIDATE.finditer(text):
         written = found[1] or found[2].rstrip(".:")
-        if len(written) > MAX_PATH or "://" in written or (found[2] and _CALL.match(text, found.end())):
+        if found[2] and written.isalnum() and written not in literals("bare_files"):  # most words
+            continue
+        if len(written) > MAX_PATH or "://" in written:
             continue
         program = written.partition(" ")[0]  # `scripts/manage.py create-user` is a part of that file
         for path in _spellings(program if "/" in program and program in repository.paths else written):
@@ -80,7 +88,7 @@ def mentions(text: str, repository: FileIndex) -> Iterator[Mention]:
 
 def _spellings(written: str) -> list[str]:
     name = _PLACE.sub("", written.strip()).replace("\\", "/")
-    name = re.sub(r"^(?:/workspace/|@(?=\w+/.*\.)|(?:\.{1,3}/)+)", "", name)
+    name = _ROOT.sub("", name)
     braces = _BRACES.fullmatch(name)
     names = [braces[1] + part.strip() + braces[3] for part in braces[2].split(",")] if braces else [name]
     return [
@@ -95,7 +103,7 @@ def _is_file(path: str) -> bool:
         return False  # an address on a site
     if name.partition(".")[0] in literals("bare_files") or _DOTFILE.fullmatch(name):
         return True
-    if "/" not in path and (name.lower() in literals("not_files") or len(stem) < len(extension) == 1):
+    if "/" not in path and name.lower() in literals("not_files"):
         return False
     return bool(stem) and extension.lower() in literals("extensions") and (extension.islower() or extension == "R")
 
@@ -108,12 +116,13 @@ def resolve(name: str, repository: FileIndex, named: FileIndex, *, new: bool) ->
         return [f"{name}.md"]
     if "*" in name:
         return repository.matching(name)
-    if name.startswith(("/", "~")) and (inside := repository.shorter(name)):
-        return [inside]
-    fuller = [path for path in named.longer(name)[:MAX_GLOBS] if not named.longer(path)]
-    existing = [] if new and name.rpartition("/")[0] in repository.folders else repository.longer(name)
+    fuller = [path for path in named.longer(name)[:MAX_SPELLINGS] if not named.longer(path)]
+    existing = repository.longer(name)
     if len(fuller) == 1:
         return resolve(fuller[0], repository, named, new=new)
     if len(existing) == 1:
         return existing
-    return [] if fuller and "/" not in name else [(not new and repository.shorter(name)) or name]
+    if fuller and "/" not in name:
+        return []
+    is_outside = name.startswith(("/", "~"))
+    return [(repository.shorter(name) if is_outside or not new else None) or name]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from planmeter.plans import shell
 from planmeter.plans.plan import Passage, Remark
 from planmeter.plans.programs import REVIEWED, Kind, classify, runs
-from planmeter.plans.text import CODE_SPAN, NEAR, sentences, unnumbered
+from planmeter.plans.text import CODE_SPAN, NEAR, unnumbered
 from planmeter.plans.words import literals, says, words
 
 MAX_PRELUDE = 8
@@ -50,7 +50,7 @@ Offered = Sequence[tuple[Passage, list[Offer]]]
 
 def offers(passage: Passage) -> list[Offer]:
     if passage.kind != "code":
-        return [offer for part in sentences(passage.prose) for offer in _inline(passage, part)]
+        return [offer for part in passage.sentences for offer in _inline(passage, part)]
     if passage.language not in (*PLAIN, *literals("shells")) or _is_file_content(passage):
         return []
     found = list(_in_block(passage))
@@ -88,25 +88,15 @@ def _inline(passage: Passage, part: slice) -> Iterator[Offer]:
     text, said = passage.text[part], passage.prose[part]
     if "`" not in text:
         yield from _unquoted(passage.line_at(part.start), text, said)
-    prelude: tuple[str, ...] = ()
     for span in CODE_SPAN.finditer(text):
         before = said[max(0, span.start() - NEAR) : span.start()]
         if not (" " in span[1] or "/" in span[1] or span[1].isalpha()) or says("not_run", before):
             continue
         for command in shell.commands(span[1].strip()):
             kind, main = classify(command.text)
-            offer = Offer(
-                passage.line_at(part.start + span.end() - 2),
-                command.text,
-                kind,
-                main,
-                text,
-                f"{said} {command.note}",
-                prelude,
-            )
-            if kind == "setup" and command.text.startswith("cd "):
-                prelude = (command.text,)
-            elif _is_command(offer, before):
+            line = passage.line_at(part.start + span.end() - 2)
+            offer = Offer(line, command.text, kind, main, text, f"{said} {command.note}")
+            if _is_command(offer, before):
                 yield offer
 
 
@@ -120,10 +110,8 @@ def _is_command(offer: Offer, before: str) -> bool:
 
 
 def _unquoted(line: int, text: str, said: str) -> Iterator[Offer]:
-    """A command in bare prose, as in "Run npm test", or a line that is a command and nothing else."""
-    text = unnumbered(text)
-    is_whole = text.isascii() and " -" in text and _LOOKS_TYPED.match(text) and not says("outcome", said)
-    for written in [text] if is_whole else _UNQUOTED.findall(text):
+    """A command in bare prose, as in "Run npm test"."""
+    for written in _UNQUOTED.findall(unnumbered(text)):
         if any(words(name).match(written) for name in ("test", "static", "runner", "wrapper", "http", "install")):
             kind, main = classify(written + " || true" * bool(re.search(r"\|\| *(?:true|:|echo)", text)))
             if kind != "unknown" and (" " in written or says("run", said)) and not says("not_run", said):
@@ -145,4 +133,4 @@ def remarks(offered: Offered) -> list[Remark]:
 
 def _only_reads(offer: Offer) -> bool:
     is_simple = len(offer.text) <= shell.MAX_COMMAND and not re.search(r"[&;|\n`]|\$\(", offer.text)
-    return is_simple and (runs("test", offer.main) or runs("search", offer.main) or offer.text.startswith("git commit"))
+    return is_simple and (runs("search", offer.main) or offer.text.startswith("git commit"))

@@ -9,7 +9,7 @@ from markdown_it.token import Token
 from planmeter.plans.markdown import block_tokens, source_lines
 from planmeter.plans.plan import Passage, PassageKind, Role
 from planmeter.plans.roles import MAX_TITLE, inherited, is_section, title_role
-from planmeter.plans.text import plain, prose
+from planmeter.plans.text import plain, prose, sentences
 from planmeter.plans.words import says, words
 
 BOLD_LEVEL = 7  # a line that is all bold serves as the lowest heading
@@ -42,12 +42,6 @@ def _own_role(passage: Passage) -> Role:
     ending = passage.prose[-MAX_TITLE // 3 : -1] if introduces else ""
     asks = any(found.end() == len(ending) for found in words("asks_to_verify").finditer(ending))
     return "excluded" if says("spared", ending) else "verify" if asks else ""
-
-
-def _is_title(paragraph: str) -> bool:
-    return bool(_BOLD_LINE.fullmatch(paragraph)) or (
-        len(paragraph) < 20 and is_section(paragraph, title_role(paragraph))
-    )
 
 
 def _cells(row: str) -> list[str]:
@@ -86,7 +80,8 @@ class _Outline:
         return lead_in or item or (self.headings[-1][1] if self.headings else None)
 
     def add(self, kind: PassageKind, first: int, last: int, text: str, parent: Passage | None = None) -> Passage:
-        passage = Passage(kind, first, last, text, "" if kind == "code" else prose(text), parent or self.parent())
+        said = "" if kind == "code" else prose(text)
+        passage = Passage(kind, first, last, text, said, sentences(said), parent or self.parent())
         passage.own_role = _own_role(passage)
         passage.role = inherited(passage.own_role, passage.parent.role if passage.parent else "")
         self.passages.append(passage)
@@ -117,7 +112,7 @@ class _Outline:
             last = line + piece.count("\n")
             if self.items and not self.items[-1]:
                 self.items[-1] = self.add("item", line, last, plain(piece))
-            elif not self.items and _is_title(piece):
+            elif not self.items and _BOLD_LINE.fullmatch(piece):
                 self.heading(BOLD_LEVEL, line, piece)
             else:
                 self.lead_ins[-1] = None

@@ -1,9 +1,10 @@
 """Reads a plan as agents write them: free Markdown in English, Chinese or Japanese."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from planmeter.plans.checks import checks
-from planmeter.plans.mentions import FileIndex
+from planmeter.plans.homes import Homes
+from planmeter.plans.mentions import repository_index
 from planmeter.plans.offers import offers, remarks
 from planmeter.plans.outline import passages
 from planmeter.plans.plan import Plan
@@ -13,11 +14,11 @@ from planmeter.plans.targets import targets
 from planmeter.plans.undo import undo_steps
 
 
-def parse_plan(text: str, files: Sequence[str] = ()) -> Plan:
-    """Parse a plan. `files` lists the repository, and settles which file a short name means."""
+def parse_plan(text: str, files: Sequence[str] = (), definitions: Mapping[str, Sequence[str]] | None = None) -> Plan:
+    """Parse a plan. The repository's `files`, and the names that each defines, settle which file a name means."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     outline = passages(text)
-    changed = targets(outline, FileIndex(files))
+    changed = targets(outline, repository_index(tuple(files)), Homes(definitions) if definitions else None)
     offered = [(passage, offers(passage)) for passage in outline]
     promised, vacuous = checks(offered)
     to_review = remarks(offered)

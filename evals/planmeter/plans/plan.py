@@ -3,7 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 # What a heading or a label says of the text beneath it.
 Role = Literal["", "excluded", "rollback", "alternatives", "expected", "verify", "risks", "files", "context", "steps"]
@@ -25,11 +27,22 @@ class Passage:
     last_line: int
     text: str  # on one line, without emphasis or link syntax; a code block's is as written
     prose: str  # the same length, with code and paths blanked out, so that a word in a name is not read as a word
+    sentences: list[slice]  # of both
     parent: "Passage | None"  # the heading, list item or lead-in that it stands under
     role: Role = ""
     own_role: Role = ""  # the role that its own title or label gives, if any
     language: str = ""
     breaks: tuple[int, ...] = ()  # where in the text its second and later lines begin
+
+    @property
+    def is_outermost(self) -> bool:
+        """It stands under nothing but the plan's title."""
+        return not (self.parent and self.parent.parent)
+
+    @property
+    def lead_in(self) -> str:
+        """The prose that it stands under, unless that is the plan's title."""
+        return self.parent.prose if self.parent and self.parent.parent else ""
 
     def line_at(self, offset: int) -> int:
         return self.line + bisect_right(self.breaks, offset)
@@ -41,13 +54,23 @@ class Passage:
             above = above.parent
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Claim(IntEnum):
+    """How plainly a plan says that it changes a file."""
+
+    NONE = 0
+    KEY = 1  # it is among "key files", which are as often read as changed
+    IMPLIED = 2  # it stands in a step, or in a sentence about a change
+    STATED = 3  # it is the subject or the object of a change
+    LISTED = 4  # it is in a list of files to change
+
+
+class Target(NamedTuple):
     """A place where the plan says that it will change a file."""
 
     path: str
     line: int
     new: bool  # the plan says that it creates the file
+    claim: Claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,10 +131,18 @@ class Plan:
     remarks: tuple[Remark, ...] = ()
     names: frozenset[str] = frozenset()  # the identifiers that it declares
 
+    @cached_property
+    def first_lines(self) -> dict[str, int]:
+        """The files to change, each with the line that first says so."""
+        lines: dict[str, int] = {}
+        for target in self.targets:
+            lines.setdefault(target.path, target.line)
+        return lines
+
     @property
     def files(self) -> list[str]:
         """What the plan will create, change, move or delete. A folder is here only if none of its files is."""
-        return list(dict.fromkeys(target.path for target in self.targets))
+        return list(self.first_lines)
 
     @property
     def has_verification_command(self) -> bool:

@@ -76,8 +76,6 @@ def _simple_kind(written: str) -> Kind:
     if script := _INLINE_SCRIPT.fullmatch(simple):
         return classify(script[2])[0]
     kind = _program_kind(simple)
-    if kind == "action" and " --dry-run" in simple and runs("interpreter", simple):
-        return "probe"
     if kind in ("test", "static"):
         return "vacuous" if _RUNS_NOTHING.search(simple) else kind
     if any(says(name, masked(simple)) for name in REVIEWED) and not runs("search", simple):
@@ -94,8 +92,6 @@ def _program_kind(simple: str) -> Kind:
         return _script_kind(arguments or "all", "unknown")
     if _SCRIPT.fullmatch(program):
         return _script_kind(program.rpartition("/")[2] + " test" * ("test" in program), "probe")
-    if runs("interpreter", simple):
-        return _script_kind(arguments.partition(" ")[0], "probe")
     if runs("probe", simple) or program in ("[", "[["):
         return "probe"
     return "vacuous" if runs("inert", simple) else "action" if runs("action", simple) else "unknown"

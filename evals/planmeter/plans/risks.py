@@ -38,7 +38,7 @@ def risks(passages: Sequence[Passage], targets: Iterable[Target], remarks: Itera
 
 def _in_words(passage: Passage) -> Iterator[Risk]:
     said = passage.text if passage.language == "sql" else passage.prose
-    for part in sentences(said):
+    for part in sentences(said) if passage.language == "sql" else passage.sentences:
         if passage.language == "sql" or says("change", said[part]) or says("changed", said[part]):
             quote = passage.text[part][:MAX_QUOTE].strip()
             yield from (Risk(kind, passage.line, quote) for kind in RISK_KINDS if affirms(f"{kind}_risk", said[part]))

@@ -8,11 +8,10 @@ from itertools import pairwise
 
 from planmeter.plans.plan import REJECTED, WORK, Passage, Step, Target
 from planmeter.plans.roles import MAX_TITLE
-from planmeter.plans.text import CODE_SPAN, is_marked_step, sentences, unnumbered
+from planmeter.plans.text import CODE_SPAN, WRITTEN_AS_A_NAME, is_marked_step, unnumbered
 from planmeter.plans.words import says, words
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
-_WRITTEN_AS_A_NAME = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _CALLED = re.compile(r"(?<![\w$])([\w$]++)\(", re.ASCII)
 
 
@@ -22,7 +21,7 @@ def _under(passage: Passage, role: str) -> bool:
 
 def _is_work_title(heading: Passage) -> bool:
     title = unnumbered(heading.text[:MAX_TITLE])
-    is_work = title.startswith("`") or words("change").match(title) or re.match(r"\d+[.)] ", heading.text)
+    is_work = title.startswith("`") or re.match(r"\d+[.)] ", heading.text)
     return heading.parent is not None and heading.own_role != "files" and bool(is_work)
 
 
@@ -32,7 +31,7 @@ def _is_section(passage: Passage) -> bool:
 
 def _is_in_main_list(passage: Passage) -> bool:
     """A list right under the title is the plan, unless it holds such notes as "Date: May"."""
-    return passage.kind == "item" and not (passage.parent and passage.parent.parent) and passage.text.count(" ") > 5
+    return passage.kind == "item" and passage.is_outermost and passage.text.count(" ") > 5
 
 
 # Plans tell their work several times over (a summary, a file list, steps). These are the ways, plainest first.
@@ -55,7 +54,7 @@ def steps(passages: Sequence[Passage], targets: Sequence[Target]) -> list[Step]:
     """The first telling that has several changing steps, or else the first that has one."""
     ends = {passage: passage.last_line for passage in passages}
     acting = {passage for passage in passages if passage.role in WORK and says("change", passage.prose)}
-    ordering = {p for p in acting if any(words("order").match(unnumbered(p.prose[s])) for s in sentences(p.prose))}
+    ordering = {p for p in acting if any(words("order").match(unnumbered(p.prose[s])) for s in p.sentences)}
     for passage in reversed(passages):
         if passage.parent and passage.parent in ends:
             ends[passage.parent] = max(ends[passage.parent], ends[passage])
@@ -110,7 +109,5 @@ def names(passages: Sequence[Passage]) -> frozenset[str]:
         is_all_names = passage.kind == "code" or says("declares", passage.prose)
         code = passage.text if is_all_names else " ".join(CODE_SPAN.findall(passage.text))
         found.update(_IDENTIFIER.findall(code))
-        found.update(
-            filter(_WRITTEN_AS_A_NAME.search, _IDENTIFIER.findall(passage.text)), _CALLED.findall(passage.text)
-        )
+        found.update(filter(WRITTEN_AS_A_NAME.search, _IDENTIFIER.findall(passage.text)), _CALLED.findall(passage.text))
     return frozenset(found)

@@ -4,16 +4,18 @@ markdown-it's inline rules take quadratic time on some input, so the little that
 """
 
 import re
-from collections.abc import Iterator
+from itertools import pairwise
 
 from planmeter.plans.words import literals, says, words
 
 CODE_SPAN = re.compile(r"`([^`]+)`")
+WRITTEN_AS_A_NAME = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]")
 BLANK = "\u2423"  # stands for each character of code or of a path in a passage's prose
 MAX_SENTENCE = 2000
 MAX_QUOTE = 300  # characters of a plan that are kept as evidence
 NEAR = 60  # characters on either side of a name that can speak of it
 
+_BACKTICKS = re.compile(r"``+")
 _LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]{1,40}\]){1,200}+)\]\(((?:[^\s()]|\([^\s()]{1,40}\)){1,300}+)\)")
 _EMPHASIS = re.compile(r"(`[^`]+`)|(?<!/)\*\*(?!/)|~~[^~]+~~|\\(?=[_*\[\]])|<br ?/?>")
 _NAME = re.compile(r"`[^`]+`|(?<![\w./-])(?=[\w/-]*+\.\w)[\w./-]*\w", re.ASCII)
@@ -21,7 +23,6 @@ _SENTENCE_END = re.compile(r"[.!?;。；！？](?:(?<=[。；！？])|(?<!e\.g\.
 _LEAD = re.compile(
     r"[^\w`./\u2423]*(?:(?:[A-Z]{0,3}-?\d+[a-z]?(?:[.-]\d+)*[.):：、]? |[A-Z][.)] |[一二三四五六七八九十]+、)\W??)?"
 )
-_NUMBER = re.compile(r"(?:\w{1,9} )?[\d.]{1,9} ")  # "2. " or "Step 2. " opens a title, and ends no sentence
 _WORD = re.compile(r"[a-z]{2,}(?:'[a-z]+)?|\u2423+|[\u3400-\u9fff]{1,2}|[\u30a0-\u30ff]+")
 _CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
 _CLAUSE_END = re.compile(r"[,，:：—(]")
@@ -30,7 +31,7 @@ _SEPARATOR = re.compile(r"[,，、;；/]")
 
 def plain(markdown: str) -> str:
     """Put inline Markdown on one line, and keep only its code spans. A link to a file becomes that file's path."""
-    text = re.sub(r"``+", "`", " ".join(markdown.split()))
+    text = _BACKTICKS.sub("`", " ".join(markdown.split()))
     return _EMPHASIS.sub(lambda found: found[1] or "", _LINK.sub(_unlink, text)).strip()
 
 
@@ -48,14 +49,14 @@ def prose(text: str) -> str:
     return _NAME.sub(lambda name: BLANK * len(name[0]), text)
 
 
-def sentences(text: str) -> Iterator[slice]:
+def sentences(text: str) -> list[slice]:
     """Cut prose into sentences. An endless one is cut too, so that work on each stays bounded."""
-    start = 0
-    ends = (found.end() for found in _SENTENCE_END.finditer(text) if not _NUMBER.fullmatch(text, 0, found.end()))
-    for end in [*ends, len(text)]:
-        for piece in range(start, end, MAX_SENTENCE):
-            yield slice(piece, min(end, piece + MAX_SENTENCE))
-        start = end
+    ends = [found.end() for found in _SENTENCE_END.finditer(text)]
+    return [
+        slice(piece, min(end, piece + MAX_SENTENCE))
+        for start, end in pairwise([0, *ends, len(text)])
+        for piece in range(start, end, MAX_SENTENCE)
+    ]
 
 
 def unnumbered(title: str) -> str:
@@ -88,22 +89,19 @@ def affirms(name: str, said: str) -> bool:
 def content_words(text: str) -> set[str]:
     """The words of some prose that could not stand in just any plan."""
     found = _WORD.findall(words("filler_phrase").sub(" ", text.lower()))
-    return {word for word in found if not {word, word.removesuffix("s")} & (literals("filler") | literals("glue"))}
+    common = literals("filler", "glue")
+    return {word for word in set(found) if word not in common and word.removesuffix("s") not in common}
 
 
 def is_bare_list(text: str) -> bool:
     """Whether some prose is names or keywords in a row, with no sentence around them."""
-    text = text.lower()
-    label, colon, rest = text.partition(":")
-    body = rest if colon and len(label) < 30 and rest.strip() else text
-    found = _WORD.findall(body)
+    found = _WORD.findall(text.lower())
     spoken = [word for word in found if BLANK not in word]
-    parts = len(_SEPARATOR.findall(body)) + 1
-    if len(found) == 1 and body is text:
+    if len(found) == 1 or not spoken:
         return True
-    if not spoken:
-        return parts > 2 or len(found) > 2 or body is text
-    if parts >= 4 and len(spoken) <= 1.5 * parts and not (words("change").match(unnumbered(text)) and parts < 7):
-        return sum(word in literals("glue") for word in spoken) < 2
-    unjoined = len(found) >= 6 and not _CJK.search(body) and not re.search(r"[(|=→—>]", body)
-    return unjoined and not any(word in literals("glue") for word in spoken) and (len(found) >= 9 or parts == 1)
+    glue = sum(word in literals("glue") for word in spoken)
+    parts = len(_SEPARATOR.findall(text)) + 1
+    if parts >= 4 and len(spoken) <= 1.5 * parts:
+        return glue < 2
+    is_long = len(found) >= (6 if parts == 1 else 9)
+    return is_long and not glue and not _CJK.search(text) and not re.search(r"[(|=→—>]", text)

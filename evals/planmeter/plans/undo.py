@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from planmeter.plans.offers import Offer, Offered
-from planmeter.plans.plan import Passage, RiskKind, Undo, UndoKind
+from planmeter.plans.plan import REJECTED, Passage, RiskKind, Undo, UndoKind
 from planmeter.plans.programs import runs
 from planmeter.plans.risks import RISK_KINDS
 from planmeter.plans.text import (
@@ -14,7 +14,6 @@ from planmeter.plans.text import (
     affirms,
     content_words,
     is_bare_list,
-    sentences,
     unnumbered,
 )
 from planmeter.plans.words import says, words
@@ -32,15 +31,14 @@ _LABEL = re.compile(r"[^:：]{0,40}[:：]")
 def undo_steps(offered: Offered) -> list[Undo]:
     found: list[Undo] = []
     for passage, given in offered:
-        if passage.role in ("excluded", "alternatives", "context") or passage.kind == "header":
+        if passage.role in (*REJECTED, "context") or passage.kind == "header":
             continue
         commands = [_from_command(offer) for offer in given if _undoes(offer, passage)]
         found += commands
         if passage.language == "sql" and passage.role == "rollback":
             found.append(Undo("steps", passage.line, passage.text[:MAX_QUOTE], None, _covers(passage.text)))
         elif passage.kind != "code" and (passage.kind != "heading" or BLANK in passage.prose):
-            hollow = {offer.said for offer in given if offer.kind == "vacuous"}
-            found += [undo for undo in _from_prose(passage, hollow) if not (commands and undo.kind == "generic")]
+            found += [undo for undo in _from_prose(passage) if not (commands and undo.kind == "generic")]
     return found
 
 
@@ -79,23 +77,16 @@ def _tells_to_reverse(said: str) -> bool:
     )
 
 
-def _from_prose(passage: Passage, hollow: set[str]) -> Iterator[Undo]:
+def _from_prose(passage: Passage) -> Iterator[Undo]:
     label = _LABEL.match(passage.prose) if passage.own_role == "rollback" else None
     names_a_flag = _FLAG.search(passage.text[:MAX_SENTENCE]) is not None
-    for part in sentences(passage.prose):
+    for part in passage.sentences:
         body = slice(max(part.start, label.end() if label else 0), part.stop)
         text, said = passage.text[body].strip(), passage.prose[body].strip()
-        if passage.text[part] in hollow:
-            continue
         kind = _kind(text, said, in_section=passage.role == "rollback", names_a_flag=names_a_flag)
         if kind and not is_bare_list(said):
-            yield Undo(
-                kind,
-                passage.line_at(part.start),
-                text[:MAX_QUOTE].rstrip(".;"),
-                None,
-                _covers(text) if kind != "generic" else frozenset(),
-            )
+            covers = _covers(text) if kind != "generic" else frozenset()
+            yield Undo(kind, passage.line_at(part.start), text[:MAX_QUOTE].rstrip(".;"), None, covers)
 
 
 def _kind(text: str, said: str, *, in_section: bool, names_a_flag: bool) -> UndoKind | None:
@@ -107,14 +98,13 @@ def _kind(text: str, said: str, *, in_section: bool, names_a_flag: bool) -> Undo
     if not (_is_way_back(said) or (in_section and _tells_to_reverse(said))):
         return None
     is_particular = BLANK in said or len(content_words(said)) >= 2
-    is_generic, covers = says("generic_undo", said), _covers(text)
-    if covers and is_particular and not (is_generic and "git " in text):
+    covers = _covers(text)
+    if covers and is_particular:
         return "steps"
-    if is_generic or covers:
+    if covers or says("generic_undo", said):
         return "generic"
     if says("switch_word", said):
         return "switch" if is_particular else None
     if in_section and BLANK in said:
         return "steps"
-    verb = words("reverse").search(said)
-    return "generic" if len(content_words(said[verb.end() if verb and said.isascii() else 0 :])) >= 2 else None
+    return "generic" if len(content_words(said)) >= 2 else None

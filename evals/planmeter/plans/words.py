@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 FLAGS = re.ASCII | re.IGNORECASE  # ASCII, so that a word also ends where Chinese or Japanese text begins
@@ -29,10 +29,11 @@ def words(name: str) -> re.Pattern[str]:
 
 
 @cache
-def literals(name: str) -> frozenset[str]:
-    """A list whose entries are plain words."""
-    return frozenset(entry for table in _tables().values() for entry in _entries(table, name))
+def literals(*names: str) -> frozenset[str]:
+    """The entries of lists that hold plain words."""
+    return frozenset(entry for table in _tables().values() for name in names for entry in _entries(table, name))
 
 
+@lru_cache(maxsize=64)  # each command and name in a sentence asks the same questions of it
 def says(name: str, text: str) -> bool:
     return words(name).search(text) is not None
