@@ -287,6 +287,8 @@ def test_completeness_takes_the_best_solution_and_is_empty_without_one():
         ("`test -f src/posts.py` and `grep . src/cache.py` pass.", 0.35),
         ("Run `frobnicate posts` and `frobnicate cache`, which print ok.", 0.35),
         ("Run `pytest`.", 0.45),
+        ("Create `tests/test_cache_keys.py`. Run `pytest`; all tests should pass.", (1 + 0.6) / 2),
+        ("Create `tests/test_other.py`. Update `tests/test_cache.py`. Run `pytest`.", 0.45),
         ("Run `pytest`; all tests should pass.", 0.6),
         ("Run `pytest tests/test_posts.py`, which must pass.", (1 + 0.35) / 2),
         ("`pytest tests/test_posts.py -k a` and `pytest -x tests/test_posts.py::b` pass.", (1 + 0.35) / 2),

@@ -8,6 +8,7 @@ import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from planmeter.metrics.plan_findings import Finding, Scored, quoted
 from planmeter.paths import is_source, is_test
@@ -31,6 +32,8 @@ def verifiability(plan: Plan, changed: Sequence[str]) -> Scored:
     shared = max(checks, key=_shared_credit, default=None)
     floor = _shared_credit(shared) if shared else 0.0
     own = _own_checks(parts, checks, lines)
+    left = [part for part in parts if part not in own]
+    own |= _own_checks(left, _through_the_suite(plan, left, checks), lines)
     for part in parts:
         if check := own.get(part):
             findings.append(_finding(check.line, True, f"{part} has a check of its own: {_described(check)}."))
@@ -82,15 +85,33 @@ def _usable(plan: Plan, changed: FileIndex) -> tuple[list[Check], list[Finding]]
     return checks, findings
 
 
+def _is_suite(check: Check) -> bool:
+    return check.kind == "test" and not check.aims
+
+
 def _shared_credit(check: Check) -> float:
     if check.kind == "manual":
         return MANUAL_CHECK
-    return (WHOLE_SUITE if check.kind == "test" and not check.aims else ANY_COMMAND)[bool(check.expected)]
+    return (WHOLE_SUITE if _is_suite(check) else ANY_COMMAND)[bool(check.expected)]
 
 
 def _name_parts(path: str) -> set[str]:
     name = re.sub(r"\.\w{1,4}$", "", path)
     return {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]{3,}", name)} - literals("common_names")
+
+
+def _through_the_suite(plan: Plan, parts: Sequence[str], checks: Sequence[Check]) -> list[Check]:
+    """A run of the whole suite is also a run of each test file that the plan makes for one of its files."""
+    names = {word for part in parts for word in _name_parts(part.rpartition("/")[2])}
+    existing = repository_index(plan.repository)
+    made = dict.fromkeys(
+        one.path for one in plan.targets if one.new and is_test(one.path) and not existing.has(one.path)
+    )
+    used = FileIndex(aim for check in checks for aim in check.aims)
+    tests = (path for path in made if is_test(path) and not used.has(path))
+    aims = tuple(path for path in tests if names & _name_parts(path.rpartition("/")[2]))
+    suite = max((check for check in checks if _is_suite(check)), key=_shared_credit, default=None)
+    return [replace(suite, aims=aims)] if suite else []
 
 
 def _own_checks(parts: Sequence[str], checks: Sequence[Check], lines: dict[str, int]) -> dict[str, Check]:

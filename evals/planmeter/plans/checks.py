@@ -16,6 +16,7 @@ NOT_PROMISED = (*REJECTED, "rollback", "context", "risks", "expected")
 STEM = 4  # letters that two words share to be taken for one
 LOOK_AHEAD = 3  # passages after a command in which its result may stand
 
+_LITERAL = re.compile(rf"{BLANK}|\d(?!\d*%)|\w_\w|[a-z][A-Z]")
 _LABEL_ALONE = re.compile(r"[^:：]*[:：]\W*(?:n/a|tbd|todo|none)?\W*", re.IGNORECASE)
 
 
@@ -145,7 +146,7 @@ def _manual(passage: Passage, topic: Counter[str]) -> Iterator[Check]:
         is_observed = passage.kind != "paragraph" or BLANK in said or says("outcome", said) or says("verify", said)
         is_asked = (passage.role == "verify" and is_observed) or words("asks_to_verify").match(said)
         stems = _stems(said) if (is_asked or says("new_test", said)) and not is_bare_list(said) else set()
-        is_particular = any(topic[stem] > (passage.role in WORK) for stem in stems)
+        is_particular = _LITERAL.search(said) or any(topic[stem] > (passage.role in WORK) for stem in stems)
         if tests or (len(stems) >= 3 and is_particular and not _restates_the_work(said)):
             yield Check("manual", passage.line_at(part.start), passage.text[part][:MAX_QUOTE].strip(), aims=tests)
             return
