@@ -94,12 +94,14 @@ def test_an_overlaid_folder_wins_over_a_link(sandbox, tmp_path):
 
 def test_what_install_makes_is_read_only_untracked_and_shared_by_key(sandbox, tmp_path):
     install = "mkdir app/modules /opt/toolchain/bin; echo $RANDOM$RANDOM >app/modules/m; echo lock >lock.json"
+    install += r"; echo odd >'app/-a\tb'"
     install += "; echo 'echo tool' >/opt/toolchain/bin/tool; chmod +x /opt/toolchain/bin/tool"
     first = repository(tmp_path / "1", {"app/a": "1"}, install=install, install_key="shared", env=(("SET", "a b"),))
     second = replace(repository(tmp_path / "2", {"app/a": "2"}, install=install), install_key="shared")
     with opened(sandbox, first) as box:
         made = box.sh("cat app/modules/m")
         assert box.sh("tool; echo $SET; cat lock.json; git status --short") == "tool\na b\nlock\n"
+        assert box.read(r"app/-a\tb", 9) == b"odd\n"
         assert box.run("touch app/modules/x /opt/toolchain/x", 20).output.count("Read-only") == 2
         box.sh("touch app/new; echo again >lock.json")
         assert box.changed() == {"app/new": "created"}

@@ -1,8 +1,10 @@
 """Sandboxes among each other, and on hosts that are short of something."""
 
 import asyncio
+import errno
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import time
@@ -11,12 +13,12 @@ from pathlib import Path
 import pytest
 
 from planmeter.errors import InputError
-from planmeter.sandbox import bubblewrap, health, processor, tracker, watch
+from planmeter.sandbox import base, bubblewrap, health, processor, tracker, watch
 from planmeter.sandbox.auto import Auto
 from planmeter.sandbox.bubblewrap import Bubblewrap
 from planmeter.sandbox.cache import build_once, install_packages
 from planmeter.sandbox.protocol import Options, SandboxLimitError, Service
-from support.sandboxes import host_processes, local_image, opened, repository
+from support.sandboxes import host_processes, local_image, opened, repository, sandbox_of
 
 FILES = {"app/a.txt": "one\n", "b.txt": "two\n"}
 LISTEN = """perl -MSocket -e 'socket(S, PF_INET, SOCK_STREAM, 0); bind(S, sockaddr_in(6379, INADDR_LOOPBACK)) or die;
@@ -58,15 +60,56 @@ def test_changes_are_found_after_the_event_queue_overflows(tmp_path):
 
 @pytest.mark.parametrize("from_the_start", [True, False])
 def test_changes_are_found_when_watches_run_out(tmp_path, monkeypatch, from_the_start):
+    def none_left(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
     if from_the_start:
-        monkeypatch.setattr(watch._libc, "inotify_add_watch", lambda *_: -1)
+        monkeypatch.setattr(watch.INotify, "add_watch", none_left)
     with opened(Bubblewrap(), repository(tmp_path, FILES)) as box:
-        monkeypatch.setattr(watch._libc, "inotify_add_watch", lambda *_: -1)
+        monkeypatch.setattr(watch.INotify, "add_watch", none_left)
         box.sh("mkdir c; echo x >c/d; rm b.txt")
         assert box.changed() == {"c/d": "created", "b.txt": "deleted"}
         for letter in "yz":
             box.write("c/d", letter.encode())
             assert [change.added for change in box.changes()] == [[letter]]
+
+
+def test_closing_a_sandbox_of_many_folders_costs_the_others_no_scan(tmp_path, monkeypatch):
+    events = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    sandbox, environment = Bubblewrap(), repository(tmp_path, FILES)
+    with opened(sandbox, environment) as other:
+        with opened(sandbox, environment) as large:
+            large.sh(f"seq {events + 1} | xargs mkdir")
+            assert large.changes() == other.changes() == []
+        monkeypatch.delattr(watch.WatchedTree, "_watch")
+        other.sh("echo more >>b.txt")
+        assert other.changed() == {"b.txt": "modified"}
+
+
+def test_signals_that_nohup_ignores_work_inside(kind, tmp_path):
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGHUP, signal.SIGQUIT)}
+    try:
+        with opened(sandbox_of(kind), repository(tmp_path, FILES)) as box:
+            spawned = box.spawn(["grep", "SigIgn", "/proc/self/status"], {})
+            seen = box.wait(spawned.communicate())[0].decode(), box.sh("grep SigIgn /proc/self/status")
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    assert seen == ("SigIgn:\t0000000000000000\n",) * 2
+
+
+@pytest.mark.parametrize(("release", "limited"), [("5.10.0-28-amd64", False), ("5.14.0-427.el9", True), ("6.1", True)])
+def test_a_kernel_that_counts_all_of_a_users_processes_gets_no_ulimit(tmp_path, monkeypatch, release, limited):
+    system = os.uname()
+    monkeypatch.setattr(os, "uname", lambda: os.uname_result([*system[:2], release, *system[3:]]))
+    with opened(Bubblewrap(processes=80), repository(tmp_path, FILES)) as box:
+        assert (box.sh("ulimit -u") == "132\n") == limited
+
+
+def test_more_installed_folders_than_can_be_mounted_are_refused(tmp_path):
+    environment = repository(tmp_path, FILES, install=f"seq {base.MAX_INSTALLED_FOLDERS + 1} | xargs mkdir")
+    with pytest.raises(InputError, match=r"adds 501 folders .* the limit is 500"):
+        asyncio.run(Bubblewrap().prepare(environment))
 
 
 def test_a_sandbox_ends_with_a_killed_planmeter(kind, sandbox, tmp_path):
@@ -235,5 +278,7 @@ def test_packages_can_be_mounted_and_an_unknown_one_is_named(tmp_path):
     folder = asyncio.run(install_packages(["jq"], "/opt/extra"))
     with opened(Bubblewrap(), repository(tmp_path, FILES), mounts={"/opt/extra": folder}) as box:
         assert box.sh("/opt/extra/bin/jq -n 1+1") == "2\n"
+    if os.uname().machine == "x86_64":  # a package that asks what kind of processor this is
+        assert asyncio.run(install_packages(["_x86_64-microarch-level"])).is_dir()
     with pytest.raises(InputError, match=r"jq=0\.0\.1 could not be installed"):
         asyncio.run(install_packages(["jq=0.0.1"]))

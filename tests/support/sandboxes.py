@@ -22,20 +22,24 @@ from planmeter.sandbox.protocol import Environment, Options
 KINDS = ["bubblewrap", "podman", pytest.param("docker", marks=pytest.mark.optin)]
 _PROGRAMS = (
     "bash sh env git tar find xargs mount setpriv unshare perl sed grep cat chmod chown cp head id ln ls mkdir mkfifo "
-    "mv realpath rm rmdir seq setsid sleep stat tail touch tr truncate wc yes"
+    "date mv realpath rm rmdir seq setsid sleep stat tail touch tr truncate wc yes"
 )
 _LIBRARIES = ("libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2")
 
 
 @cache
-def local_image(engine):
-    """An image of this machine's own programs, or None where the engine does not work."""
+def local_image(engine, without="", files=(), changes=()):
+    """An image of this machine's own programs, or None where the engine does not work.
+
+    It lacks the program `without`, and has the empty `files` and the Dockerfile lines `changes`.
+    """
     if not shutil.which(engine) or subprocess.run([engine, "ps"], capture_output=True).returncode:
         return None
-    name = f"localhost/planmeter-test:{hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]}"
+    recipe = repr((Path(__file__).read_bytes(), without, files, changes))
+    name = f"localhost/planmeter-test:{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
     if subprocess.run([engine, "image", "inspect", name], capture_output=True).returncode == 0:
         return name
-    programs = {program: shutil.which(program, path="/usr/bin:/bin") for program in _PROGRAMS.split()}
+    programs = {name: shutil.which(name, path="/usr/bin:/bin") for name in _PROGRAMS.split() if name != without}
     linked = subprocess.run(["ldd", *programs.values()], capture_output=True, text=True).stdout
     libraries = set(re.findall(r"(/\S+) \(0x", linked))
     libc = next(Path(path) for path in libraries if "libc.so" in path)
@@ -46,7 +50,10 @@ def local_image(engine):
                 tar.add(path, f"usr/bin/{program}")
             for path in [*libraries, "/bin/sh", *Path("/usr/lib/locale").glob("C.*")]:
                 tar.add(path)
-        subprocess.run([engine, "import", archive.name, name], check=True, capture_output=True)
+            for path in files:
+                tar.addfile(tarfile.TarInfo(path))
+        lines = [f"--change={line}" for line in changes]
+        subprocess.run([engine, "import", *lines, archive.name, name], check=True, capture_output=True)
     return name
 
 

@@ -1,7 +1,6 @@
 """The life of a sandbox, over any way of isolating."""
 
 import asyncio
-import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -11,18 +10,20 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from planmeter.errors import InputError
-from planmeter.paths import parents
 from planmeter.sandbox.box import SHARE, TOOLCHAIN, Box, Caps, Layout
 from planmeter.sandbox.build import install, pack
 from planmeter.sandbox.cache import build_once, cache_entry
-from planmeter.sandbox.keeper import INLINE_BYTES, Keeper, decode, words, write_inline
+from planmeter.sandbox.keeper import decode
+from planmeter.sandbox.overlay import lay_down
 from planmeter.sandbox.processor import needs_recent_processor, processor_fault
-from planmeter.sandbox.protocol import Environment, Options, Overlay, SandboxError, Workspace
+from planmeter.sandbox.protocol import Environment, Options, SandboxError, Workspace
 from planmeter.sandbox.seed import ARCHIVE, Seed
 from planmeter.sandbox.tracker import Tracker
 from planmeter.sandbox.workspace import RunningWorkspace
 
+MAX_INSTALLED_FOLDERS = 500  # each is a mount, and bubblewrap reads all mounts again for each one that it adds
 _CACHE_FORMAT = 1
+_NEEDED = "git tar find xargs head stat date"  # without some of these, changes would go missing and nothing would fail
 _load_seed = lru_cache(maxsize=32)(Seed)
 
 
@@ -46,6 +47,13 @@ class BaseSandbox(ABC):
     @abstractmethod
     def start(self, layout: Layout) -> AbstractAsyncContextManager[Box]: ...
 
+    async def check_programs(self, box: Box, where: str) -> None:
+        missing, _ = await box.keeper.call(f"for name in {_NEEDED}; do hash $name 2>/dev/null || echo $name; done")
+        if names := ", ".join(decode(missing).split()):
+            raise InputError(
+                f"{self.name} finds no {names} in {where}. Install git, tar, findutils and coreutils there."
+            )
+
     def installation(self, environment: Environment) -> Path | None:
         """Where the cache keeps the environment's toolchain and packages, if it has any."""
         if not environment.toolchain and not environment.install:
@@ -68,6 +76,11 @@ class BaseSandbox(ABC):
         except SandboxError as error:
             raise InputError(f"{environment.repo} could not be prepared in {self.name}: {error}") from error
         seed = await asyncio.to_thread(_load_seed, packed / "share", installed, environment.files)
+        if len(seed.provided) > MAX_INSTALLED_FOLDERS:
+            raise InputError(
+                f"The install command adds {len(seed.provided):,} folders to {environment.repo}, and the limit is "
+                f"{MAX_INSTALLED_FOLDERS}. Have it gather them in one folder, or under {TOOLCHAIN}."
+            )
         self._seeds[environment.version] = seed
 
     @asynccontextmanager
@@ -80,7 +93,7 @@ class BaseSandbox(ABC):
         layout = Layout(seed.share, self.caps.folders(size), mounts, secret=[environment.repo.parent])
         async with self.start(layout) as box:
             await box.keeper.must(f"tar xf {SHARE}/{ARCHIVE}")
-            await _lay_down(options.overlay, seed, box.keeper)
+            await lay_down(options.overlay, seed, box.keeper)
             tracker = Tracker(seed, await box.tree(seed), options.ignored)
             await tracker.start_from(options.overlay)
             workspace = RunningWorkspace(box, tracker, self.caps, dict(environment.env))
@@ -90,31 +103,3 @@ class BaseSandbox(ABC):
                 yield workspace
             finally:
                 await workspace.close()
-
-
-async def _lay_down(overlay: Overlay, seed: Seed, keeper: Keeper) -> None:
-    """A folder wins over a file or link of its name, so that no link can lead a hidden test astray."""
-    if bad := [path for path in overlay if {"", ".", ".."} & set(path.split("/"))]:
-        raise SandboxError(f"'{bad[0]}' is not a path within the repository")
-    folders = {parent for path, file in overlay.items() if file for parent in parents(path)}
-    files = {path: file for path, file in overlay.items() if file and path not in folders}
-    deleted = [path for path, file in overlay.items() if file is None and path in seed.members]
-    plain = {path for path in files if (old := seed.members.get(path)) and old.mode == 0o644 and not old.issym()}
-    in_the_way = [p for p in files if (p in seed.folders or p in seed.members) and (p not in plain or files[p].link)]
-    steps = {
-        "rm -rf": [*deleted, *(folders & seed.members.keys()), *in_the_way],
-        "rmdir -p --ignore-fail-on-non-empty 2>/dev/null": {posixpath.dirname(path) for path in deleted} - {""},
-        "mkdir -p": folders if deleted else folders - seed.folders,
-    }
-    script = [f"printf '%s\\0' {words(paths)} | xargs -0 {step} -- || :" for step, paths in steps.items() if paths]
-    for path, file in files.items():
-        if file.link:
-            script.append(f"ln -sfT -- {words([decode(file.content), path])}")
-        else:
-            script.append(write_inline(f"./{path}", file.content if len(file.content) <= INLINE_BYTES else b""))
-            script.extend([f"chmod +x -- {words([path])}"] * file.executable)
-    if script:
-        await keeper.must("s=0\n" + "".join(f"{line} || s=1\n" for line in script) + "((s == 0))")
-    for path, file in files.items():
-        if len(file.content) > INLINE_BYTES:
-            await keeper.write(path, file.content)

@@ -64,7 +64,7 @@ class Layout:
 
 class Box(Protocol):
     keeper: Keeper
-    caps_processes: bool  # by its own means, so that `ulimit` need not
+    counts_apart: bool  # whether `ulimit -u` counts this sandbox's processes alone, not all of its user's
 
     async def connect(self, channel: Channel, script: str) -> None:
         """Start a bash script inside, with the channel as its input and output."""

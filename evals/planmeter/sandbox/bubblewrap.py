@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import re
 import shutil
+import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -43,10 +45,10 @@ _REMEDY = (
 
 class Bubblewrap(BaseSandbox):
     name = "bubblewrap"
-    _program: Path | None = None
+    _checked = False
 
     async def check(self) -> None:
-        if self._program:
+        if self._checked:
             return
         if sys.platform != "linux":
             raise InputError("bubblewrap runs only on Linux. Use sandbox=docker or sandbox=podman.")
@@ -55,18 +57,39 @@ class Bubblewrap(BaseSandbox):
 
         raise_descriptor_limit()
         leave_keyring()
-        self.owner, program = sandbox_owner(), await find_program()
+        self.owner, self._program, self._prefix = sandbox_owner(), await find_program(), await _signal_reset()
         try:
-            async with _start(program, Layout(None, self.caps.folders(0)), self.owner):
-                self._program = program
+            async with self.start(Layout(None, self.caps.folders(0))) as box:
+                await self.check_programs(box, "this machine's /usr")
         except SandboxError as error:
             raise InputError(f"bubblewrap cannot run here ({error}).\n{_REMEDY}") from error
+        self._checked = True
 
     @asynccontextmanager
     async def start(self, layout: Layout) -> AsyncIterator[Box]:
-        assert self._program
-        async with _start(self._program, layout, self.owner) as box:
-            yield box
+        from planmeter.sandbox.launch import launch
+
+        keeper, (ours, theirs), (info, info_theirs) = Keeper(), socket.socketpair(), os.pipe()
+        argv = [self._program, *_arguments(layout), "--info-fd", str(info_theirs), *self._prefix, *keeper.argv]
+        ended = launch(argv, theirs.detach(), info_theirs, self.owner)
+        held = ExitStack()
+        held.callback(os.close, info)
+        try:
+            transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: keeper.channel, sock=ours)
+            keeper.channel.attach(transport, transport)
+            with ExitStack() as alive:
+                alive.callback(keeper.channel.close)
+                await keeper.must(":")
+                box = _Box(keeper, json.loads(os.read(info, 4096))["child-pid"], layout, self.owner, held)
+                alive.callback(box.kill)
+                yield box
+        finally:
+            try:
+                await asyncio.shield(ended)
+            except OSError as error:
+                raise SandboxError(str(error)) from error
+            finally:
+                await asyncio.to_thread(held.close)  # frees the files, which takes a while
 
 
 async def find_program() -> Path:
@@ -75,6 +98,13 @@ async def find_program() -> Path:
     if system and not os.stat(system).st_mode & 0o4000 and "--disable-userns" in (await call(system, "--help"))[0]:
         return Path(system).resolve()
     return await install_packages(["bubblewrap>=0.11"]) / "bin" / "bwrap"
+
+
+async def _signal_reset() -> list[str]:
+    """`nohup` and a script's `&` leave signals ignored, which bash hands on and cannot undo. Coreutils 8.31 can."""
+    reset = ["/usr/bin/env", "--default-signal"]
+    ignored = signal.SIG_IGN in map(signal.getsignal, (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT))
+    return reset if ignored and (await call(*reset, "true"))[1] == 0 else []
 
 
 @cache
@@ -118,38 +148,10 @@ def _arguments(layout: Layout) -> list[str | Path]:
     return [*words, "--remount-ro", "/dev", "--remount-ro", "/"]
 
 
-@asynccontextmanager
-async def _start(program: Path, layout: Layout, owner: int | None) -> AsyncIterator[Box]:
-    from planmeter.sandbox.launch import launch
-
-    keeper, (ours, theirs), (info, info_theirs) = Keeper(), socket.socketpair(), os.pipe()
-    argv = [program, *_arguments(layout), "--info-fd", str(info_theirs), *keeper.argv]
-    ended = launch(argv, theirs.detach(), info_theirs, owner)
-    held = ExitStack()
-    held.callback(os.close, info)
-    try:
-        transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: keeper.channel, sock=ours)
-        keeper.channel.attach(transport, transport)
-        with ExitStack() as alive:
-            alive.callback(keeper.channel.close)
-            await keeper.must(":")
-            box = _Box(keeper, json.loads(os.read(info, 4096))["child-pid"], layout, owner, held)
-            alive.callback(box.kill)
-            yield box
-    finally:
-        try:
-            await asyncio.shield(ended)
-        except OSError as error:
-            raise SandboxError(str(error)) from error
-        finally:
-            await asyncio.to_thread(held.close)  # frees the files, which takes a while
-
-
 class _Box:
-    caps_processes = False
-
     def __init__(self, keeper: Keeper, pid: int, layout: Layout, owner: int | None, held: ExitStack) -> None:
         self.keeper, self._pid, self._layout, self._owner, self._held = keeper, pid, layout, owner, held
+        self.counts_apart = [int(number) for number in re.findall(r"\d+", os.uname().release)] >= [5, 14]
         self._channels: list[Channel] = []
         self._process = self._hold(f"/proc/{pid}")  # stays this process's, should its number be used again
         self._root = f"/proc/self/fd/{self._process}/root"  # its top folders are mounts, so none can become a link

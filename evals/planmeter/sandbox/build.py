@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from planmeter.errors import InputError, printable
-from planmeter.sandbox.box import HOME, SHARE, TOOLCHAIN, UID, Box, Caps, Layout
+from planmeter.sandbox.box import HOME, RUN, SHARE, TOOLCHAIN, UID, Box, Caps, Layout
 from planmeter.sandbox.cache import link_packages, open_to_all
+from planmeter.sandbox.keeper import encode
 from planmeter.sandbox.protocol import CommandResult, Environment
 from planmeter.sandbox.seed import ARCHIVE, write_archive
 from planmeter.sandbox.shell import Shell
@@ -34,17 +35,19 @@ mkdir -p .git/info; cp -a .git /tmp/.first-commit"""
 _COMPILE = f"""unset SOURCE_DATE_EPOCH; cd {TOOLCHAIN}
 bin/python -m compileall -qq -j0 -x '/(tests?|idlelib)/' "$(realpath lib/python3.*/ | tail -1)" || :"""
 # Folders that `install` made are kept apart, to be mounted. Single files go into each repository's archive.
-_KEEP = """set -eo pipefail; rm -rf .git; mv /tmp/.first-commit .git; mkdir /build/folders /build/files; : >/build/made
+_KEEP = """set -eo pipefail; rm -rf .git; mv /tmp/.first-commit .git
+mkdir /build/folders /build/files /tmp/.made; : >/build/made
 git ls-files -oz --directory -x __pycache__ | while IFS= read -r -d '' path; do
   path=${path%/}; printf '%s\\0' "$path" >>/build/made
-  [[ -d $path && ! -L $path ]] && kind=folders || kind=files; cp -a --parents "./$path" /build/$kind
-done"""
-_PACK = f"""set -e; cp {SHARE}/{ARCHIVE} /build
+  [[ -d $path && ! -L $path ]] && kind=folders || kind=files; printf './%s\\0' "$path" >>/tmp/.made/$kind
+done
+for kind in $(ls /tmp/.made); do xargs -0 cp -a --parents -t /build/$kind </tmp/.made/$kind; done"""
+_PACK = f"""set -eo pipefail; cp {SHARE}/{ARCHIVE} /build
 if [[ -d /installed ]]; then
-  sed -z 's,^,/,' /installed/made | tr '\\0' '\\n' >.git/info/exclude
+  sed -z 's,[][*?\\\\ ],\\\\&,g; s,^,/,' /installed/made | tr '\\0' '\\n' >.git/info/exclude
   cd /installed/files; find . ! -type d -print0 | while IFS= read -r -d '' path; do
-    [[ -e /workspace/$path ]] || tar rf /build/{ARCHIVE} "$path"
-  done
+    [[ -e /workspace/$path ]] || printf '%s\\0' "$path"
+  done | tar rf /build/{ARCHIVE} --null -T -
 fi; tar rf /build/{ARCHIVE} -C /workspace .git"""
 # Only `install` learns how this machine reaches its package mirrors.
 _MIRROR_VARIABLE = re.compile(r"(https?|no|all)_proxy|(pip|uv|npm_config)_.*(index|registry|trusted).*", re.IGNORECASE)
@@ -60,8 +63,7 @@ Start = Callable[[Layout], AbstractAsyncContextManager[Box]]
 
 async def install(environment: Environment, start: Start, owner: int | None, folder: Path) -> None:
     """Fill a folder with the toolchain, and with what the install command adds to the repository."""
-    if environment.toolchain or environment.install:
-        print(printable(f"Installing what {environment.repo} needs, once. This can take minutes."), file=sys.stderr)
+    print(printable(f"Installing what {environment.repo} needs, once. This can take minutes."), file=sys.stderr)
     (folder / "toolchain").mkdir()
     if environment.toolchain:
         await link_packages(environment.toolchain, folder / "toolchain", TOOLCHAIN)
@@ -90,7 +92,7 @@ async def download(
     nothing = Environment(folder, (), "")
     layout = replace(await _layout(nothing, folder, owner), mounts=mounts, network=True)
     async with start(layout) as box:
-        with closing(Shell(box, preamble(await _lend_mirrors(box), None), resident=False)) as shell:
+        with closing(Shell(box, await _preamble(box, layout, {}), resident=False)) as shell:
             result = await shell.run(f"cd /build; {script}", _SECONDS)
     shutil.rmtree(folder / "share")
     return result
@@ -107,12 +109,18 @@ async def _layout(environment: Environment, folder: Path, owner: int | None) -> 
 
 async def _run(environment: Environment, start: Start, layout: Layout, steps: dict[str, str]) -> None:
     async with start(layout) as box:
-        variables = dict(environment.env) | (await _lend_mirrors(box) if layout.network else {})
-        with closing(Shell(box, preamble(variables, None), resident=False)) as shell:
+        with closing(Shell(box, await _preamble(box, layout, dict(environment.env)), resident=False)) as shell:
             for what, script in {"Making the first commit, which needs git and tar,": _COMMIT, **steps}.items():
                 result = await shell.run(script, _SECONDS)
                 if result.exit_code != 0:
                     raise InputError(f"{what} failed for {environment.repo}:\n{result.output[-3000:].strip()}")
+
+
+async def _preamble(box: Box, layout: Layout, variables: dict[str, str]) -> str:
+    """In a file, since a mirror's address may hold a password, and the host's users can read an engine's arguments."""
+    variables |= await _lend_mirrors(box) if layout.network else {}
+    await box.keeper.write(f"{RUN}/preamble", encode(preamble(variables, None)))
+    return f". {RUN}/preamble"
 
 
 async def _lend_mirrors(box: Box) -> dict[str, str]:

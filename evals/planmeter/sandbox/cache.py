@@ -66,13 +66,14 @@ async def link_packages(specs: Sequence[str], folder: Path, prefix: str) -> None
     import rattler
 
     downloads = cache_folder() / "downloads"
-    subdir = rattler.Subdir("linux-aarch64" if platform.machine().lower() in ("arm64", "aarch64") else "linux-64")
-    # The packages always run on Linux: on other hosts, in a container.
+    is_arm = platform.machine().lower() in ("arm64", "aarch64")
+    subdir = rattler.Subdir("linux-aarch64" if is_arm else "linux-64")
+    # The packages always run on Linux: on other hosts, in a container. They ask no more than any processor has.
     glibc = platform.libc_ver()[1] if sys.platform == "linux" else ""
-    system = {"__unix": "0", "__linux": "5.10", "__glibc": glibc or "2.28"}
+    system = [("__unix", "0", "0"), ("__linux", "5.10", "0"), ("__glibc", glibc or "2.28", "0")]
     virtual = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in system.items()
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build))
+        for name, version, build in [*system, ("__archspec", "1", "aarch64" if is_arm else "x86_64")]
     ]
     try:
         records = await rattler.solve(

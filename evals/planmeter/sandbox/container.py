@@ -5,42 +5,43 @@ import secrets
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple
 
-from planmeter.errors import InputError
+from planmeter.errors import InputError, printable
 from planmeter.paths import parents
 from planmeter.sandbox.base import BaseSandbox
 from planmeter.sandbox.box import SHARE, SYSTEM_PATH, UID, Box, Caps, Layout, threads
 from planmeter.sandbox.channel import Channel
-from planmeter.sandbox.keeper import Keeper, decode, encode, words
+from planmeter.sandbox.keeper import Keeper, words
+from planmeter.sandbox.listing import ListedTree
 from planmeter.sandbox.programs import call
-from planmeter.sandbox.protocol import File, SandboxError
+from planmeter.sandbox.protocol import SandboxError
 from planmeter.sandbox.seed import Seed
-from planmeter.sandbox.tracker import Opaque, Scans, State, Touched, Tree
+from planmeter.sandbox.tracker import Tree
 
 IMAGE = "python:3.12-bookworm"
 # Root keeps just enough to hand over the folders, to become the agent's user, and to remount /workspace.
 _ISOLATE = (
-    "--rm -i --read-only --log-driver none --hostname sandbox --user 0 --workdir / --entrypoint env --cap-drop ALL "
+    "--rm --read-only --log-driver none --hostname sandbox --user 0 --workdir / --entrypoint env --cap-drop ALL "
     "--cap-add CHOWN --cap-add SETUID --cap-add SETGID --cap-add SETPCAP --cap-add SYS_ADMIN "
-    "--security-opt no-new-privileges --security-opt apparmor=unconfined --security-opt label=disable"
+    "--security-opt no-new-privileges --security-opt apparmor=unconfined --security-opt label=disable "
+    "--init=false --no-healthcheck"
 )
+_RAW_INPUT = ["-i", "--detach-keys="]  # Podman would take the bytes of Ctrl-P Ctrl-Q as an order to leave
 _CLEAN = ["-i", f"PATH={SYSTEM_PATH}"]  # for `env`: nothing of the image's, nor the proxies that an engine passes on
-# While a fixture is installed, the user is whoever owns the cache as the container sees it.
 _BECOME = (
-    f"u={UID}; [ -d /build ] && u=$(stat -c %u /build); chown -f $u:$u /proc/self/fd/[012] FOLDERS; "
+    "u={user}; chown -f $u:$u /proc/self/fd/[012] {folders}; "
     'exec setpriv --reuid $u --regid $u --clear-groups --inh-caps -all --bounding-set -all --no-new-privs "$@"'
 )
 _STATUSES = 'for f in /proc/[0-9]*/status; do mapfile lines <$f && printf %s "${lines[@]}"; done'
-_LISTING = r"find . -xdev -name .git -prune -o \( -type f -o -type l \) -printf '%P\0%C@ %i %y %m %s %T@ %l\0'"
 _ENGINE_SECONDS = 30
 
 
 class Container(BaseSandbox):
     _checked = False
+    _tmpfs = "rw,exec,nosuid,nodev,mode=755"
 
     def __init__(self, image: str = IMAGE, options: Sequence[str] = (), **caps: object) -> None:
         super().__init__(**caps)
@@ -60,15 +61,22 @@ class Container(BaseSandbox):
         if status:
             raise InputError(f"{self.name} does not work here ({output[-300:]}). Start its engine.")
         if (await call(self.name, "image", "inspect", self.image))[1]:
+            print(printable(f"Pulling {self.image}, once. This can take minutes."), file=sys.stderr)
             output, status = await call(self.name, "pull", self.image)
             if status:
                 raise InputError(f"{self.name} could not pull {self.image} ({output[-300:]}). Set sandbox.image.")
         try:
-            async with self.start(Layout(None, self.caps.folders(0))):
+            async with self.start(Layout(None, self.caps.folders(0))) as box:
+                if (await box.keeper.call("(($$ == 1))"))[1]:  # or `kill -1` would reach beyond the sandbox
+                    raise InputError(f"{self.name} must give each container its own process 1. Drop --pid and --init.")
+                await self.check_programs(box, self.image)
+                await box.keeper.must("find / -prune -printf ''")  # BusyBox's would list no change
+                if fault := await box.remount(True):
+                    raise SandboxError(fault)
                 self._checked = True
         except SandboxError as error:
             raise InputError(
-                f"{self.name} could not start {self.image} ({error}). The image needs bash, git, tar, find, mount and "
+                f"{self.name} could not start {self.image} ({error}). The image needs bash, GNU find, mount and "
                 "setpriv, and sandbox.options adds arguments to `run`."
             ) from error
 
@@ -76,7 +84,7 @@ class Container(BaseSandbox):
     async def start(self, layout: Layout) -> AsyncIterator[Box]:
         box = _Box(self.name, layout, self.caps)
         above = {folder for inside in layout.mounts for folder in parents(inside) if folder.startswith("/workspace/")}
-        command = [self.image, *_CLEAN, *_become(box.keeper.argv, [*layout.folders, *sorted(above)])]
+        command = [self.image, *_CLEAN, *_become(layout, box.keeper.argv, [*layout.folders, *sorted(above)])]
         try:
             await box.attach(box.keeper.channel, "run", "--name", box.name, *self._arguments(layout), *command)
             await box.keeper.must(":")
@@ -85,11 +93,12 @@ class Container(BaseSandbox):
             await asyncio.shield(box.close())
 
     def _arguments(self, layout: Layout) -> list[str]:
-        arguments = [*_ISOLATE.split(), "--pids-limit", str(self.caps.hard_processes)]
+        arguments = [*_ISOLATE.split(), *_RAW_INPUT, "--pids-limit", str(self.caps.hard_processes)]
         arguments += ["--network", "host" if layout.network else "none"]
         for folder, size in layout.folders.items():
-            arguments += ["--tmpfs", f"{folder}:rw,exec,nosuid,nodev,mode=755,size={size}"]
-        share = {SHARE: layout.share, "/etc/passwd": layout.share / "passwd"} if layout.share else {}
+            arguments += ["--tmpfs", f"{folder}:{self._tmpfs},size={size}"]
+        etc = ("passwd",) if layout.network else ("passwd", "hosts")  # Podman would copy the host's `hosts`
+        share = {SHARE: layout.share} | {f"/etc/{name}": layout.share / name for name in etc} if layout.share else {}
         arguments += [_mount(inside, source, ",readonly") for inside, source in (share | dict(layout.mounts)).items()]
         return [*arguments, *(_mount(inside, source, "") for inside, source in layout.writable.items()), *self.options]
 
@@ -100,6 +109,7 @@ class Docker(Container):
 
 class Podman(Container):
     name = "podman"
+    _tmpfs = Container._tmpfs + ",notmpcopyup"  # or each would start with what the image has at its path
 
     def _arguments(self, layout: Layout) -> list[str]:
         # Podman would add writable folders of no set size, and ask for higher limits than some hosts grant.
@@ -110,7 +120,8 @@ class Podman(Container):
             for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
                 most = resource.getrlimit(kind)[1]
                 limits.append(f"--ulimit={name}={most if 0 < most < 32768 else 32768}")
-        return ["--read-only-tmpfs=false", *limits, *super()._arguments(layout)]
+        no_secrets = "--tmpfs=/run/secrets:ro,notmpcopyup"  # where Red Hat's systems put the host's subscription keys
+        return ["--read-only-tmpfs=false", "--image-volume=ignore", no_secrets, *limits, *super()._arguments(layout)]
 
 
 def _mount(inside: str, source: Path, flags: str) -> str:
@@ -118,12 +129,14 @@ def _mount(inside: str, source: Path, flags: str) -> str:
     return "--mount=type=bind," + ",".join('"' + field.replace('"', '""') + '"' for field in fields) + flags
 
 
-def _become(argv: Sequence[str], folders: Sequence[str] = ()) -> list[str]:
-    return ["bash", "-c", _BECOME.replace("FOLDERS", words(folders)), "bash", *argv]
+def _become(layout: Layout, argv: Sequence[str], folders: Sequence[str] = ()) -> list[str]:
+    """While a fixture is installed, the user is whoever owns the cache as the container sees it."""
+    user = "$(stat -c %u /build)" if layout.writable else UID
+    return ["bash", "-c", _BECOME.format(user=user, folders=words(folders)), "bash", *argv]
 
 
 class _Box:
-    caps_processes = True  # `ulimit` would count the processes of every container together
+    counts_apart = False  # the engine caps them
 
     def __init__(self, engine: str, layout: Layout, caps: Caps) -> None:
         self.keeper, self.name = Keeper(), f"planmeter-{secrets.token_hex(6)}"
@@ -153,7 +166,7 @@ class _Box:
         await self.attach(channel, *self.entry(["bash", "-c", script])[1:])
 
     def entry(self, argv: Sequence[str]) -> list[str]:
-        return [self._engine, "exec", "-i", self.name, "env", *_CLEAN, *_become(argv)]
+        return [self._engine, "exec", *_RAW_INPUT, self.name, "env", *_CLEAN, *_become(self._layout, argv)]
 
     async def remount(self, read_only: bool) -> str | None:
         # The file system itself, not just this mount of it, so that a copy in another namespace is locked too.
@@ -170,44 +183,6 @@ class _Box:
         return statuses, [(blocks, files - unused) for blocks, files, unused in rows]
 
     async def tree(self, seed: Seed) -> Tree:
-        tree = _ListedTree(self.keeper)
+        tree = ListedTree(self.keeper)
         await tree.touched()
         return tree
-
-
-class _Listed(NamedTuple):
-    changed: str
-    inode: str
-    kind: str
-    mode: str
-    size: str
-    written: str
-    target: str
-
-
-class _ListedTree:
-    """The files live in the container, so the keeper lists and reads them."""
-
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._scans = keeper, Scans()
-        self._files: dict[str, _Listed] = {}
-
-    async def touched(self) -> Touched:
-        fields = decode((await self._keeper.call(f"{_LISTING} 2>/dev/null"))[0]).split("\0")
-        self._files = {path: _Listed(*row.split(" ", 6)) for path, row in zip(fields[::2], fields[1::2], strict=False)}
-        return self._scans.compare({path: (float(file.changed), file.inode) for path, file in self._files.items()})
-
-    async def read(self, paths: Collection[str], max_bytes: int) -> dict[str, State]:
-        states: dict[str, State] = {}
-        for path in paths:
-            file = self._files.get(path)
-            if file is None or file.kind == "l":
-                states[path] = file and File(encode(file.target), link=True)
-                continue
-            executable = bool(int(file.mode, 8) & 0o100)
-            if int(file.size) > max_bytes:
-                states[path] = Opaque(int(file.size), int(file.written.replace(".", "")) // 10, executable)
-                continue
-            with suppress(OSError):
-                states[path] = File(await self._keeper.read(path, max_bytes), executable)
-        return states

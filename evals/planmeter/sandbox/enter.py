@@ -45,8 +45,8 @@ def main(pid: str, action: str, *argv: str) -> None:
     if (child := os.fork()) == 0:
         os.setsid()
         _libc.prctl(_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
-            signal.signal(number, signal.SIG_DFL)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)  # Python, `nohup` or a script's `&` had them ignored
         os.execvpe(argv[0], argv, {"PATH": "/usr/local/bin:/usr/bin:/bin"})
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: os.kill(child, received))

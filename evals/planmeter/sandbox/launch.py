@@ -77,9 +77,6 @@ def make_fifos(folder: str, names: Sequence[str], owner: int | None) -> tuple[in
 
 def _become(owner: int, argv: Sequence[str | Path]) -> list[str | Path]:
     sources = {word for word in argv if isinstance(word, Path)}
-    for source in sources:
-        if source.is_socket():
-            os.chown(source, owner, owner)
     shown = _show(sources) if any(map(_closed_to_others, sources)) else {}
     _check(_libc.syscall(_SET_GROUPS, 0, None))
     _check(_libc.syscall(_SET_GID, owner, owner, owner))

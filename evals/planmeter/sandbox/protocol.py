@@ -80,7 +80,7 @@ class Options:
     overlay: Overlay = field(default_factory=dict)  # laid down before services start; uncommitted, and no change
     read_only: bool = False
     services: bool = True
-    mounts: Mapping[str, Path] = field(default_factory=dict)  # path inside -> folder or socket on the host, read-only
+    mounts: Mapping[str, Path] = field(default_factory=dict)  # path inside -> folder on the host, read-only
     ignored: Sequence[str] = ()  # patterns for new files that count as no change
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol, TypeVar
 
-from planmeter.events import FileChange
+from planmeter.events import FileChange, FileMode
 from planmeter.sandbox.keeper import encode
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.sandbox.seed import EPOCH, Seed
@@ -41,22 +41,6 @@ class Tree(Protocol):
 
     async def read(self, paths: Collection[str], max_bytes: int) -> dict[str, State]:
         """Follow no link. A longer file is Opaque, what is no file or link is None, and the unreadable is left out."""
-
-
-class Scans:
-    """Compares one full listing with the last. Its values are (time of the last change, anything else)."""
-
-    def __init__(self) -> None:
-        self._last: Mapping[str, tuple[float, object]] | None = None
-
-    def compare(self, listing: Mapping[str, tuple[float, object]]) -> Touched:
-        last, self._last = self._last, listing
-        if last is None:
-            return Touched(set(listing), {""})
-        # File times are coarse, so the newest files can have changed again within the same tick.
-        newest = max((changed for changed, _ in last.values()), default=0)
-        differing = {path for path, stamp in listing.items() if stamp != last.get(path) or stamp[0] == newest}
-        return Touched(differing | (last.keys() - listing.keys()), set())
 
 
 async def off_loop_if(heavy: bool, work: Callable[[], T]) -> T:
@@ -149,13 +133,22 @@ def _held(state: State) -> int:
 
 
 def _change(path: str, old: State, new: State) -> FileChange:
-    name = encode(path).decode(errors="backslashreplace")
+    name = _decoded(encode(path))
     if isinstance(old, Opaque) or isinstance(new, Opaque):
         return FileChange(path=name, status="created" if old is None else "deleted" if new is None else "modified")
-    return FileChange.between(name, _text(old), _text(new))
+    before, after = (_decoded(file.content) if file else None for file in (old, new))
+    change = FileChange.between(name, "" if old and old.link else before, "" if new and new.link else after)
+    change.before = before if old and old.link else change.before
+    change.after = after if new and new.link else change.after
+    change.before_mode, change.after_mode = _mode(old), _mode(new)
+    contents = [encode(path), *(file.content for file in (old, new) if file)]
+    change.escaped = any(_decoded(content).encode() != content for content in contents)
+    return change
 
 
-def _text(file: File | None) -> str | None:
-    if file is None:
-        return None
-    return "" if file.link else file.content.decode(errors="backslashreplace")
+def _decoded(content: bytes) -> str:
+    return content.decode(errors="backslashreplace")
+
+
+def _mode(file: File | None) -> FileMode:
+    return "link" if file and file.link else "executable" if file and file.executable else "file"

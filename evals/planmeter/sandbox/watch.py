@@ -1,24 +1,24 @@
 """Follows a folder on a Linux host with inotify. Every path is opened from the folder's descriptor, link by link."""
 
 import asyncio
-import ctypes
 import errno
 import os
 import stat
-import struct
 import threading
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from inotify_simple import INotify, flags, masks
 
 from planmeter.sandbox.keeper import decode, encode
+from planmeter.sandbox.listing import Scans
 from planmeter.sandbox.protocol import File
 from planmeter.sandbox.seed import Seed
-from planmeter.sandbox.tracker import Opaque, Scans, State, Touched, off_loop_if
+from planmeter.sandbox.tracker import Opaque, State, Touched, off_loop_if
 
-_libc = ctypes.CDLL(None, use_errno=True)
-_EVENT = struct.Struct("iIII")
-_CHANGES = 0x2 | 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200  # modify, attrib, close_write, moved from, to, create, delete
-_OVERFLOW, _IGNORED, _IS_FOLDER = 0x4000, 0x8000, 0x40000000
+_CHANGES = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | masks.MOVE | flags.CREATE | flags.DELETE
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _PATH_MAX = 4096
 _FEW = 20  # files or folders that are handled without a thread
@@ -29,46 +29,42 @@ class _Inotify:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self._fd = -1
         self._watches: dict[int, tuple[WatchedTree, str]] = {}
+
+    @cached_property
+    def _queue(self) -> INotify:
+        return INotify()
 
     def add(self, tree: "WatchedTree", folder: str, fd: int) -> bool:
         with self.lock:
-            if self._fd < 0:
-                self._fd = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-            watch: int = _libc.inotify_add_watch(self._fd, b"/proc/self/fd/%d" % fd, _CHANGES)
-            if watch >= 0:
-                self._watches[watch] = (tree, folder)  # a renamed folder keeps its watch, and gets its new name here
-                tree.watches.add(watch)
-            return watch >= 0
+            try:
+                watch = self._queue.add_watch(f"/proc/self/fd/{fd}", _CHANGES)
+            except OSError:  # the user has no instance or no watch left
+                return False
+            self._watches[watch] = (tree, folder)  # a renamed folder keeps its watch, and gets its new name here
+            tree.watches.add(watch)
+            return True
 
     def remove(self, tree: "WatchedTree") -> None:
-        with self.lock:
-            while tree.watches:
+        while tree.watches:
+            with self.lock, suppress(KeyError, OSError):  # its folder may have gone
                 del self._watches[watch := tree.watches.pop()]
-                _libc.inotify_rm_watch(self._fd, watch)
+                self._queue.rm_watch(watch)
+                if len(tree.watches) % 256 == 0:  # each removal is an event, and an overflow costs every sandbox a scan
+                    self.drain()
 
     def drain(self) -> None:
-        with suppress(BlockingIOError):
-            for _ in range(4):  # a full queue, and no more, however fast it refills
-                data, offset = os.read(self._fd, 1 << 18), 0
-                while offset < len(data):
-                    watch, mask, _, length = _EVENT.unpack_from(data, offset)
-                    offset += _EVENT.size + length
-                    self._dispatch(watch, mask, decode(data[offset - length : offset].rstrip(b"\0")))
-            self._dispatch(-1, _OVERFLOW, "")
-
-    def _dispatch(self, watch: int, mask: int, name: str) -> None:
-        if mask & _OVERFLOW:
-            for tree, _ in self._watches.values():
-                tree.pending.folders.add("")
-        elif watch in self._watches:
-            tree, folder = self._watches[watch]
-            if mask & _IGNORED:
-                del self._watches[watch]
-                tree.watches.discard(watch)
-            elif name:
-                (tree.pending.folders if mask & _IS_FOLDER else tree.pending.files).add(_join(folder, name))
+        for watch, mask, _, name in self._queue.read(timeout=0):
+            if mask & flags.Q_OVERFLOW:
+                for tree, _ in self._watches.values():
+                    tree.pending.folders.add("")
+            elif watch in self._watches:
+                tree, folder = self._watches[watch]
+                if mask & flags.IGNORED:
+                    del self._watches[watch]
+                    tree.watches.discard(watch)
+                elif name:
+                    (tree.pending.folders if mask & flags.ISDIR else tree.pending.files).add(_join(folder, name))
 
 
 _inotify = _Inotify()
@@ -93,7 +89,7 @@ class WatchedTree:
     async def touched(self) -> Touched:
         if self._scans:
             _inotify.remove(self)
-            return self._scans.compare(await asyncio.to_thread(self._listing))
+            return self._scans.compare(time.time(), await asyncio.to_thread(self._listing))
         with _inotify.lock:
             _inotify.drain()
             (files, folders), self.pending = self.pending, Touched(set(), set())
@@ -112,12 +108,12 @@ class WatchedTree:
     def _watch(self, folders: set[str]) -> set[str]:
         return {path for path, _ in self._walk(folders, watch=True)}
 
-    def _listing(self) -> dict[str, tuple[float, object]]:
-        listing: dict[str, tuple[float, object]] = {}
+    def _listing(self) -> dict[str, str]:
+        listing = {}
         for path, entry in self._walk({""}, watch=False):
             with suppress(OSError):
                 status = entry.stat(follow_symlinks=False)
-                listing[path] = (status.st_ctime, status.st_ino)
+                listing[path] = f"{status.st_ctime} {status.st_ino}"
         return listing
 
     def _walk(self, folders: set[str], watch: bool) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -128,7 +124,7 @@ class WatchedTree:
                 if watch and not self._scans and not _inotify.add(self, folder, fd):
                     self._scans = Scans()
                 for entry in list(os.scandir(fd)):
-                    path = _join(folder, decode(os.fsencode(entry.name)))
+                    path = _join(folder, entry.name)
                     if not entry.is_dir(follow_symlinks=False):
                         yield path, entry
                     elif path not in seen and len(path) < _PATH_MAX and not self._seed.ignores(path, True):
@@ -181,4 +177,5 @@ class WatchedTree:
 
 
 def _join(folder: str, name: str) -> str:
+    name = decode(os.fsencode(name))  # as UTF-8, whatever the locale
     return f"{folder}/{name}" if folder else name

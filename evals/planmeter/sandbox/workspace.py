@@ -45,7 +45,7 @@ def preamble(variables: Mapping[str, str], processes: int | None) -> str:
 class RunningWorkspace:
     def __init__(self, box: Box, tracker: Tracker, caps: Caps, variables: Mapping[str, str]) -> None:
         self._box, self._tracker, self._caps, self._variables = box, tracker, caps, dict(variables)
-        self._processes = None if box.caps_processes else caps.hard_processes
+        self._processes = caps.hard_processes if box.counts_apart else None
         self._preamble = preamble(variables, self._processes)
         self._resident = Shell(box, self._preamble, resident=True)
         self._apart = Shell(box, self._preamble, resident=False)

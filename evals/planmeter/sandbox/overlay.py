@@ -1,0 +1,36 @@
+"""Lays files over the untouched repository, in as few calls to the sandbox as it can."""
+
+import posixpath
+
+from planmeter.paths import parents
+from planmeter.sandbox.keeper import INLINE_BYTES, Keeper, decode, words, write_inline
+from planmeter.sandbox.protocol import Overlay, SandboxError
+from planmeter.sandbox.seed import Seed
+
+
+async def lay_down(overlay: Overlay, seed: Seed, keeper: Keeper) -> None:
+    """A folder wins over a file or link of its name, so that no link can lead a hidden test astray."""
+    if bad := [path for path in overlay if {"", ".", ".."} & set(path.split("/"))]:
+        raise SandboxError(f"'{bad[0]}' is not a path within the repository")
+    folders = {parent for path, file in overlay.items() if file for parent in parents(path)}
+    files = {path: file for path, file in overlay.items() if file and path not in folders}
+    deleted = [path for path, file in overlay.items() if file is None and path in seed.members]
+    plain = {path for path in files if (old := seed.members.get(path)) and old.mode == 0o644 and not old.issym()}
+    in_the_way = [p for p in files if (p in seed.folders or p in seed.members) and (p not in plain or files[p].link)]
+    steps = {
+        "rm -rf": [*deleted, *(folders & seed.members.keys()), *in_the_way],
+        "rmdir -p --ignore-fail-on-non-empty 2>/dev/null": {posixpath.dirname(path) for path in deleted} - {""},
+        "mkdir -p": folders if deleted else folders - seed.folders,
+    }
+    script = [f"printf '%s\\0' {words(paths)} | xargs -0 {step} -- || :" for step, paths in steps.items() if paths]
+    for path, file in files.items():
+        if file.link:
+            script.append(f"ln -sfT -- {words([decode(file.content), path])}")
+        else:
+            script.append(write_inline(f"./{path}", file.content if len(file.content) <= INLINE_BYTES else b""))
+            script.extend([f"chmod +x -- {words([path])}"] * file.executable)
+    if script:
+        await keeper.must("s=0\n" + "".join(f"{line} || s=1\n" for line in script) + "((s == 0))")
+    for path, file in files.items():
+        if len(file.content) > INLINE_BYTES:
+            await keeper.write(path, file.content)
