@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 from collections import Counter
+from contextlib import suppress
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -41,6 +42,21 @@ def holding_the_key(folder):
     return subprocess.run(["grep", "-rlF", "--exclude=*.pyc", KEY, folder], capture_output=True, text=True).stdout
 
 
+def named(process, name):
+    """The first of its descendants whose program's name holds these bytes."""
+    for pid in descendants(process.pid):
+        with suppress(OSError):
+            if name in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[0]:
+                return pid
+    return None
+
+
+def stalling(episodes):
+    """A script whose first episodes never get past their first command."""
+    begun = count()
+    return lambda asked: bash("sleep 600") if not asked.turn and next(begun) < episodes else either_mode(asked)
+
+
 def test_ray_starts_here_and_holds_the_budget(request, tmp_path):
     if ran_cut_off(request):
         return
@@ -63,12 +79,8 @@ def test_a_signal_to_the_driver_ends_its_workers(request, tmp_path, number):
     if ran_cut_off(request):
         return
     write_task(tmp_path)
-    episodes, env = count(), {"MY_KEY": KEY}
-
-    def script(asked):
-        return bash("sleep 600") if not asked.turn and next(episodes) < 2 else either_mode(asked)
-
-    with Endpoint(script, key=KEY) as endpoint:
+    env = {"MY_KEY": KEY}
+    with Endpoint(stalling(2), key=KEY) as endpoint:
         with started(*arguments(endpoint), cwd=tmp_path, env=env) as process:
             until(lambda: len(events(tmp_path / "run", "called")) == 2)  # so events come back as they happen
             listening = subprocess.run(["ss", "-Hltn"], capture_output=True, text=True).stdout.splitlines()
@@ -83,6 +95,63 @@ def test_a_signal_to_the_driver_ends_its_workers(request, tmp_path, number):
     assert [row["outcome"] for row in read_rows(tmp_path / "run")] == ["passed"] * 2
     assert spent_on_episodes(tmp_path / "run") == len(endpoint.requests) == 2 + 5
     assert not list(Path.home().glob(f"{PREFIX}*"))
+
+
+@pytest.mark.optin
+def test_sigterm_while_the_workers_get_ready_is_an_interruption(request, tmp_path):
+    if ran_cut_off(request):
+        return
+    write_task(tmp_path, fixture={"install": "sleep 600"})
+    env = {"MY_KEY": KEY, "PLANMETER_CACHE": str(tmp_path / "cache")}
+    with Endpoint(key=KEY) as endpoint, started(*arguments(endpoint), cwd=tmp_path, env=env) as process:
+        until(lambda: named(process, b"sleep") or process.poll() is not None)
+        others = descendants(process.pid)
+        process.terminate()
+        ending(process, 130)
+    until(lambda: not any(map(is_alive, others)))
+
+
+@pytest.mark.optin
+def test_a_worker_that_ray_kills_for_memory_is_replaced(request, tmp_path):
+    if ran_cut_off(request):
+        return
+    write_task(tmp_path)
+
+    def use(gigabytes):
+        amount, group = gigabytes << 30, Path("/sys/fs/cgroup")
+        (group / "memory.max").write_text(str(8 << 30))
+        (group / "memory.current").write_text(str(amount))
+        (group / "memory.stat").write_text(f"anon {amount}\nshmem 0\ninactive_file 0\nactive_file 0\n")
+
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/sys/fs/cgroup"], check=True)  # in this test's namespace alone
+    use(1)
+    with Endpoint(stalling(1), key=KEY) as endpoint:
+        more = ["mode=direct", "repeats=3", "concurrency=1"]
+        with started(*arguments(endpoint, *more), cwd=tmp_path, env={"MY_KEY": KEY}) as process:
+            until(lambda: events(tmp_path / "run", "called"))
+            worker = named(process, b"ray::Worker")
+            use(8)
+            until(lambda: not is_alive(worker))
+            use(1)
+            ending(process, 0)
+    assert [row["outcome"] for row in read_rows(tmp_path / "run")] == ["passed"] * 3
+    assert spent_on_episodes(tmp_path / "run") == len(endpoint.requests) == 1 + 3 * 2
+
+
+@pytest.mark.optin
+@pytest.mark.parametrize("part", ["raylet/raylet", "gcs_server"])
+def test_a_run_that_ray_ends_with_its_head_can_be_resumed(request, tmp_path, part):
+    if ran_cut_off(request):
+        return
+    write_task(tmp_path)
+    with Endpoint(stalling(1), key=KEY) as endpoint:
+        with started(*arguments(endpoint, "mode=direct"), cwd=tmp_path, env={"MY_KEY": KEY}) as process:
+            until(lambda: events(tmp_path / "run", "called"))
+            os.kill(named(process, part.encode()), signal.SIGKILL)
+            ending(process, 1)
+        planmeter("resume", "run", cwd=tmp_path, env={"MY_KEY": KEY})
+    assert [row["outcome"] for row in read_rows(tmp_path / "run")] == ["passed"]
+    assert spent_on_episodes(tmp_path / "run") == len(endpoint.requests) == 1 + 2
 
 
 @pytest.mark.optin

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,7 @@ HEAD = "127.0.0.2:6379"  # Ray swaps 127.0.0.1 for the machine's outward address
 ON_THE_CLUSTER = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0" * 64}
 _NODE = ON_THE_CLUSTER | {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",  # or the head would report that it reports nothing
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
 }
@@ -34,6 +35,7 @@ def ran_cut_off(request):
     """False inside the namespaces. Outside, run the test there, with an empty environment and a scratch home."""
     if INSIDE in os.environ:
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
+        request.addfinalizer(_nothing_tried_to_get_out)
         return False
     own_user = [] if os.geteuid() == 0 else ["--map-root-user"]
     unshare = ["unshare", *own_user, "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c"]
@@ -54,6 +56,18 @@ def ran_cut_off(request):
         )
     assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout + done.stderr
     return True
+
+
+def _nothing_tried_to_get_out():
+    """The kernel counts each address that had no route, and each datagram, which is how a name is looked up."""
+    lines = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
+    counts = {
+        a[0][:-1] + name: n for a, b in zip(lines[::2], lines[1::2], strict=True) for name, n in zip(a, b, strict=True)
+    }
+    with suppress(FileNotFoundError):
+        counts |= dict(map(str.split, Path("/proc/net/snmp6").read_text().splitlines()))
+    tried = {name: n for name, n in counts.items() if name.endswith(("OutNoRoutes", "OutDatagrams"))}
+    assert set(tried.values()) == {"0"}, tried
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import signal
 import site
 import socket
 import sys
@@ -70,7 +71,9 @@ def _connected(address: str | None) -> Iterator[Any]:
             else:
                 options |= _on_this_machine(stack)
             stack.callback(ray.shutdown)
+            on_sigterm = signal.getsignal(signal.SIGTERM)
             ray.init(address or "local", **options)
+            signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would exit on the spot
         except Exception as error:  # Ray's errors share no other base
             if address:
                 raise InputError(f"Cannot join Ray at {address}: {error}. engine.address= takes HOST:PORT.") from error
@@ -131,7 +134,9 @@ class _Pool:
             with suppress(Exception):  # replies that it has received are still to be booked
                 await asyncio.wait_for(relay, GOODBYE_SECONDS)
             raise
-        except self._ray.exceptions.RayActorError as error:
+        except self._ray.exceptions.RayTaskError:
+            raise  # the worker lives
+        except self._ray.exceptions.RayError as error:  # not RayActorError alone: Ray kills workers to free memory
             self._ray.kill(seat.actor)  # lest one that is only out of reach comes back
             self._seats = {place: other for place, other in self._seats.items() if other is not seat}
             raise WorkerLostError("its worker was lost") from error
