@@ -16,6 +16,7 @@ command:
   - '--settings={"useAutoModeDuringPlan": false}' # or the server is asked to vet commands
   - --model={choice}
   - --disallowedTools=WebSearch,WebFetch,EnterWorktree,ExitWorktree # there is no network, and one work tree
+  - --disallowedTools=Monitor,Workflow,ScheduleWakeup,CronCreate,CronDelete,CronList # they work after the turn's end
 direct_args: ["--disallowedTools=EnterPlanMode,ExitPlanMode"]
 env:
   ANTHROPIC_BASE_URL: "{url}"
@@ -24,6 +25,8 @@ env:
   ANTHROPIC_DEFAULT_SONNET_MODEL: "{executor}"
   ANTHROPIC_DEFAULT_HAIKU_MODEL: "{executor}"
   API_TIMEOUT_MS: "3600000" # the gateway does the timing out
+  CLAUDE_STREAM_IDLE_TIMEOUT_MS: "3600000"
+  CLAUDE_CODE_MAX_CONTEXT_TOKENS: "{context_window}" # heeded only for models other than Claude
   BASH_MAX_TIMEOUT_MS: "{command_ms}"
   BASH_DEFAULT_TIMEOUT_MS: "{command_ms}"
   ENABLE_TOOL_SEARCH: "false" # every tool is on offer from the start, whichever model it is
@@ -31,7 +34,7 @@ env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1" # or a turn could end while its subagents work on
 rules_file: CLAUDE.md
-own_files: [.claude/plans/*, .claude/settings.local.json]
+own_files: [.claude/plans/*, .claude/worktrees/*, .claude/settings.local.json]
 side_requests: ^Warmup$
 switch: { work: acceptEdits }
 enters_plan_mode: true

@@ -13,6 +13,7 @@ files:
   /home/agent/.codex/config.toml: |
     model = "{model}"
     model_provider = "gateway"
+    model_auto_compact_token_limit = {compact_at} # it keeps its own limit where that is lower
     web_search = "disabled"
     check_for_update_on_startup = false
     analytics.enabled = false

@@ -17,7 +17,7 @@ files:
       "general": {"plan": {"enabled": {plans}, "modelRouting": false}},
       "privacy": {"usageStatisticsEnabled": false},
       "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
-      "tools": {"exclude": ["google_web_search", "web_fetch"]}
+      "tools": {"exclude": ["google_web_search", "web_fetch"], "shell": {"inactivityTimeout": {command_seconds}}}
     }
 own_files: [.gemini/plans/*]
 switch: { plan: plan, work: autoEdit }

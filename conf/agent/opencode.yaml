@@ -12,6 +12,7 @@ env:
     "provider": {"gateway": {"npm": "@ai-sdk/openai-compatible",
     "options": {"baseURL": "{url}/v1", "apiKey": "{key}", "timeout": false},
     "models": {"{model}": {"limit": {"context": {context_window}, "output": 32000}}}}}}
+  OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS: "{command_ms}"
   OPENCODE_DISABLE_MODELS_FETCH: "1"
   OPENCODE_DISABLE_DEFAULT_PLUGINS: "1"
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1"

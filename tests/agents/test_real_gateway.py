@@ -15,6 +15,7 @@ from planmeter.library import BUNDLED
 from support.programs import (
     CLAUDE,
     CODEX,
+    FIRST_WORDS,
     FIX_BOTH,
     GEMINI,
     KEY,
@@ -24,6 +25,8 @@ from support.programs import (
     assert_all_counted,
     each,
     hosted,
+    in_a_stream,
+    is_side,
     main_requests,
     playing,
     run_program,
@@ -88,15 +91,16 @@ def test_translation_counts_malformed_calls_as_sent_and_returns_reasoning(tmp_pa
 def test_a_cut_stream_is_paid_for_and_a_rate_limit_takes_no_time(tmp_path, program):
     wait = (429, "Slow down", {"Retry-After": 4})
     script = playing(
-        {"text": "I will begin by", "calls": [("Look", {})], "cut": 1},
+        lambda request: {"text": "I will begin by", "calls": [("Look", {})], "cut": FIRST_WORDS[request.wire]},
         program.shell(FIX_BOTH),
         {"text": "Done.", "fail": [wait]},
     )
     result = run_program(tmp_path, program, script, "limits.seconds=4" if program is CLAUDE else "limits.seconds=60")
 
     assert result.values("outcome", "stop", "tool_calls") == ("passed", "done", "1")
-    turns = [event for event in result.events("replied") if event["purpose"] == "turn"]
-    assert [(turn["actor"], turn["quirks"]) for turn in turns] == [("agent", ["stream_cut"]), *[("agent", [])] * 2]
+    turns = [event for event in result.events("replied") if event["text"] != "A title"]
+    assert [(turn["purpose"], turn["quirks"]) for turn in turns] == [("side", ["broken_off"]), *[("turn", [])] * 2]
+    assert {turn["actor"] for turn in turns} == {"agent"}
     assert result.row["token_accuracy"] == ("lower_bound" if program in (CLAUDE, GEMINI) else "estimated")
     assert turns[-1]["waited"] >= 4
     assert float(result.row["seconds"]) < result.events("ended")[0]["at"] - 4
@@ -171,6 +175,41 @@ def test_an_overflow_is_the_agents_result(tmp_path, program):
     assert result.values("outcome", "stop") == ("failed", "context")
 
 
+@each([CODEX], always=[CODEX])
+def test_an_overflow_inside_a_stream_is_the_agents_result_and_costs_nothing(tmp_path, program):
+    failed = {"status": "failed", "error": {"code": "context_length_exceeded", "message": "Your input is too large."}}
+    events = {"type": "response.created", "response": {}}, {"type": "response.failed", "response": failed}
+    result = run_program(tmp_path, program, playing(program.shell("ls"), {"fail": [in_a_stream(*events)] * 99}))
+    assert result.values("outcome", "stop") == ("failed", "context")
+    assert_all_counted(result)
+
+
+@each([OPENCODE, QWEN])
+def test_a_call_that_the_server_cannot_parse_is_the_models_fault(tmp_path, program):
+    turns, garbled = playing(program.shell(FIX_BOTH)), []
+
+    def script(request):
+        if is_side(request) or garbled:
+            return turns(request)
+        garbled.append(request)
+        return {"fail": [(500, "Failed to parse tool call")] * 99}
+
+    result = run_program(tmp_path, program, script)
+    assert result.values("outcome", "stop", "fault_invalid_json") == ("passed", "done", "1")
+
+
+@each()
+def test_a_slow_reply_is_asked_for_once(tmp_path, program):
+    result = run_program(tmp_path, program, playing(program.shell(FIX_BOTH) | {"delay": 65}), *program.foreign)
+    assert (*result.values("outcome", "stop"), len(main_requests(result))) == ("passed", "done", 2)
+
+
+@each([CLAUDE, CODEX, OPENCODE, QWEN])
+def test_a_program_compacts_within_the_models_window(tmp_path, program):
+    result = compacting(tmp_path, program, 76_000, "model.context_window=80000")
+    assert int(result.row["compactions"]) >= 1
+
+
 @each([CODEX, OPENCODE, GEMINI, QWEN])
 def test_a_call_to_no_such_tool_is_counted_and_the_work_goes_on(tmp_path, program):
     result = run_program(tmp_path, program, playing(call("Look"), program.shell(FIX_BOTH)))
@@ -190,19 +229,21 @@ def test_a_slow_command_gets_the_exit_code_that_a_later_call_brings(tmp_path, pr
     assert [codes[event["id"]] for event in result.events("called")] == [4, None, 0]
 
 
-@each([CLAUDE, CODEX, OPENCODE, QWEN])  # in this protocol, Gemini CLI does not compact
-def test_compaction_is_told_apart(tmp_path, program):
+def compacting(tmp_path, program, tokens, *overrides):
     chat = [program.shell(f"seq {n}000 {n}999") for n in range(1, 5)]
-    turns = playing(
-        *chat, program.shell("ls") | {"usage": (104_000 if program is QWEN else 990_000, 0, 9)}, program.shell(FIX_BOTH)
-    )
+    turns = playing(*chat, program.shell("ls") | {"usage": (tokens, 0, 9)}, program.shell(FIX_BOTH))
     summary = "<summary><state_snapshot>The greeting is to be fixed.</state_snapshot></summary>"
 
     def script(request):
         asked = re.search(r"(?i)summary|state_snapshot", request.last) and "to be fixed" not in request.last
-        return {"text": summary, "usage": (90_000, 0, 20)} if asked else turns(request)
+        return {"text": summary, "usage": (min(tokens, 100_000) - 10_000, 0, 20)} if asked else turns(request)
 
-    result = run_program(tmp_path, program, script, *LOCAL)
+    return run_program(tmp_path, program, script, *LOCAL, *overrides)
+
+
+@each([CLAUDE, CODEX, OPENCODE, QWEN])  # in this protocol, Gemini CLI does not compact
+def test_compaction_is_told_apart(tmp_path, program):
+    result = compacting(tmp_path, program, 104_000 if program is QWEN else 990_000)
     assert result.values("outcome", "tool_calls") == ("passed", "6")
     assert int(result.row["compactions"]) >= 1
     assert {event["actor"] for event in result.events("replied")} == {"agent"}

@@ -1,9 +1,12 @@
 """The real programs, installed and run in the sandbox, against a scripted model."""
 
 import json
+import re
 
 import pytest
 
+from planmeter.files import read_yaml
+from planmeter.library import BUNDLED
 from support.cli import planmeter
 from support.endpoint import Endpoint
 from support.programs import (
@@ -48,6 +51,26 @@ def test_direct_is_counted_and_shows_no_key(tmp_path, program):
     assert "HOME=/home/agent" in result.outputs[0]
     assert not [request for request in result.requests if KEY in json.dumps(request.body)]
     assert not [path for path in result.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+@each()
+def test_the_user_reviews_the_diff(tmp_path, program):
+    script = playing(program.shell("sed -i s/helo/hello/ greeting.txt"), "Done.", program.shell(FIX_BOTH))
+    result = run_program(tmp_path, program, script, "mode=direct_reviewed")
+    assert result.values("outcome", "first_try", "repair_rounds", "plan_tokens") == ("passed", "True", "0", "0")
+    assert NIGHTLY["remark"] in main_requests(result)[2].text
+    assert_all_counted(result)
+
+
+@each()
+def test_a_careful_agent_is_told_so_and_has_no_way_to_plan_or_to_work_late(tmp_path, program):
+    result = run_program(tmp_path, program, playing(program.shell(FIX_BOTH)), "mode=direct_careful")
+    first = main_requests(result)[0]
+    assert result.values("outcome", "plan_tokens") == ("passed", "0")
+    assert read_yaml(BUNDLED / "conf/mode/direct_careful.yaml")["instruction"].strip() in first.text
+    deferred = re.findall(r'^- "(\w+)"', first.text, re.MULTILINE)  # as Qwen Code lists them
+    unwanted = re.compile(r"(?i)plan_?mode|cron|wakeup|monitor|workflow|web_?(fetch|search)|worktree")
+    assert not list(filter(unwanted.search, [*first.tools, *deferred]))
 
 
 def reviewed(tmp_path, program, *overrides):

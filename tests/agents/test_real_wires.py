@@ -3,6 +3,7 @@
 import asyncio
 import json
 from base64 import b64decode
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -10,15 +11,16 @@ from hypothesis import strategies as st
 
 from planmeter.agents.gateway.passage import Passage
 from planmeter.agents.gateway.server import WIRES
-from planmeter.agents.gateway.translation import written
 from planmeter.agents.gateway.tunnel import Exchange
-from planmeter.agents.gateway.wire import Asked, read_events
+from planmeter.agents.gateway.wire import Asked, read_events, written
 from planmeter.events import Usage
+from planmeter.models.failures import CallFailedError
 from planmeter.models.hosted import HostedModel
 from planmeter.models.protocol import Call, Message
 from planmeter.models.settings import ModelSettings
 from planmeter.models.usage import usage_of
 from support.endpoint import Endpoint
+from support.programs import FIRST_WORDS, in_a_stream
 
 SAID = [{"role": "user", "content": "Go."}]
 REQUESTS = {
@@ -42,23 +44,26 @@ class Pipe(list):
 
 
 def pass_through(wire, turn, streams=True):
-    """The reply, what the program was sent before it was on record and after, and the request that went out."""
+    """The reply or the failure, what the program was sent before it was on record and after, and what went out."""
     name, path, body = REQUESTS[wire]
     body = body if wire == "gemini" else body | {"model": "other", "stream": streams}
+    early, seen = Pipe(), SimpleNamespace(booked=[])
 
     async def call(url):
-        model = HostedModel(ModelSettings(name=name, api_base=url))
-        model.key, passage = "real", Passage.to(WIRES[wire], model)
+        model = HostedModel(ModelSettings(name=name, api_base=url, retry_seconds=0.05))
+        model.key, passage = "real", Passage.to(WIRES[wire], model, seen.booked.append)
         try:
             exchange = Exchange(1, path, {"x-api-key": "dummy", "authorization": "Bearer dummy"}, b"", early)
-            return await passage.call(exchange, body, WIRES[wire].read(path, body))
+            seen.reply, seen.rest = await passage.call(exchange, body, WIRES[wire].read(path, body))
+        except CallFailedError as failure:
+            seen.failure = failure
         finally:
-            await passage.close()
+            await model.close()
 
-    early = Pipe()
     with Endpoint([turn]) as endpoint:
-        reply, rest = asyncio.run(call(endpoint.url))
-    return reply, b"".join(early), rest, endpoint.requests[0]
+        asyncio.run(call(endpoint.url))
+    seen.early, seen.requests = b"".join(early), endpoint.requests
+    return seen
 
 
 @pytest.mark.parametrize("wire", WIRES)
@@ -66,22 +71,75 @@ def test_a_stream_gives_four_disjoint_counts(wire):
     written_to_cache = 0 if wire == "gemini" else 200
     calls = [("Read", {"path": "é"}), ("Bash", {"command": "ls"})]
     turn = {"text": "Looking.", "thought": "Hm.", "calls": calls, "usage": (1000, 300, 50, written_to_cache)}
-    reply, early, rest, request = pass_through(wire, turn)
+    seen = pass_through(wire, turn)
+    reply, [request] = seen.reply, seen.requests
 
     assert reply.event.usage == Usage(
         input=700 - written_to_cache, cache_read=300, cache_write=written_to_cache, output=50
     )
     assert (reply.event.accuracy, reply.event.quirks, reply.message.text) == ("exact", [], "Looking.")
     assert [(call.name, json.loads(call.arguments)) for call in reply.message.calls] == calls
-    assert WIRES[wire].LAST_EVENT in rest and WIRES[wire].LAST_EVENT not in early
+    assert b"Read" in seen.rest and b"Read" not in seen.early
     assert (request.model, request.key) == (REQUESTS[wire][0].partition("/")[2], "real")
     assert "dummy" not in str(request.headers)
 
 
 @pytest.mark.parametrize("wire", WIRES)
-def test_events_reach_the_program_before_the_stream_has_ended(wire):
-    reply, early, rest, _ = pass_through(wire, {"text": "Looking.", "calls": [("Bash", {})], "cut": 1})
-    assert (len(read_events(early)), rest, reply.event.quirks, reply.message.calls) == (1, b"", ["stream_cut"], ())
+def test_words_reach_the_program_before_the_stream_has_ended(wire):
+    seen = pass_through(wire, {"text": "Looking.", "calls": [("Bash", {})], "cut": FIRST_WORDS[wire]})
+    assert (len(read_events(seen.early)), seen.failure.kind, len(seen.requests)) == (FIRST_WORDS[wire], "transient", 1)
+    assert [(event.purpose, event.quirks) for event in seen.booked] == [("side", ["broken_off"])]
+
+
+@pytest.mark.parametrize(("wire", "events"), [("anthropic", 5), ("chat", 3), ("responses", 3), ("gemini", 1)])
+def test_a_call_in_a_broken_stream_never_reaches_the_program(wire, events):
+    seen = pass_through(wire, {"calls": [("Bash", {}), ("Read", {})], "cut": events})
+    assert seen.early == b""
+    assert len(seen.booked) == len(seen.requests) > 1
+
+
+CREATED = {"type": "response.created", "response": {"status": "in_progress", "output": [], "error": None}}
+
+
+def failed(code):
+    return {"type": "response.failed", "response": {"status": "failed", "error": {"code": code, "message": "No."}}}
+
+
+@pytest.mark.parametrize(
+    ("wire", "events", "kind"),
+    [
+        ("responses", [CREATED, failed("context_length_exceeded")], "overflow"),
+        ("responses", [CREATED, failed("rate_limit_exceeded")], "rate_limit"),
+        ("responses", [CREATED, failed("insufficient_quota")], "refused"),
+        ("responses", [CREATED, {"type": "error", "code": "server_error", "message": "No."}], "transient"),
+        ("anthropic", [{"type": "ping"}, {"type": "error", "error": {"type": "overloaded_error"}}], "rate_limit"),
+        (
+            "chat",
+            [{"choices": [{"delta": {"role": "assistant"}}]}, {"error": {"code": 400, "message": "No."}}],
+            "refused",
+        ),
+        ("gemini", [{"error": {"code": 503, "message": "No."}}], "transient"),
+    ],
+)
+def test_an_error_inside_a_stream_means_what_its_status_would_and_costs_nothing(wire, events, kind):
+    seen = pass_through(wire, {"fail": [in_a_stream(*events)] * 99})
+    assert (seen.failure.kind, seen.early, seen.booked) == (kind, b"", [])
+    assert (len(seen.requests) > 1) == (kind in ("rate_limit", "transient"))
+
+
+@pytest.mark.parametrize(
+    "failure", [(500, "Failed to parse tool call"), in_a_stream({"error": "error parsing tool call"})]
+)
+def test_a_call_that_the_server_cannot_parse_is_the_models_reply(failure):
+    seen = pass_through("chat", {"fail": [failure]})
+    assert (seen.reply.event.finish, len(seen.requests)) == ("unparsed", 1)
+    assert read_events(seen.rest)[0]["choices"][0]["finish_reason"] == "stop"
+
+
+def test_a_server_that_does_not_stream_is_understood():
+    body = {"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]}
+    seen = pass_through("chat", {"raw": json.dumps(body).encode()})
+    assert read_events(seen.rest)[0]["choices"][0]["delta"]["content"] == "Hi."
 
 
 def test_an_hours_cache_costs_more_than_five_minutes():
@@ -89,7 +147,7 @@ def test_an_hours_cache_costs_more_than_five_minutes():
         usage = {"input_tokens": 1, "cache_creation_input_tokens": 1000}
         usage["cache_creation"] = {"ephemeral_1h_input_tokens": hourly}
         body = {"content": [], "stop_reason": "end_turn", "usage": usage}
-        return pass_through("anthropic", {"raw": body}, streams=False)[0].event.cost_usd
+        return pass_through("anthropic", {"raw": body}, streams=False).reply.event.cost_usd
 
     assert cost(1000) / cost(0) == pytest.approx(2 / 1.25, rel=0.01)
     assert cost(500) == pytest.approx((cost(0) + cost(1000)) / 2)
@@ -104,7 +162,7 @@ def test_an_hours_cache_costs_more_than_five_minutes():
 )
 def test_a_translated_reply_reads_back_the_same(wire, text, arguments, usage):
     calls = tuple(Call(f"id{n}", "Tool", json.dumps(given)) for n, given in enumerate(arguments))
-    body = wire.assemble(read_events(written(wire, Asked("m", True), Message("assistant", text, calls), usage, False)))
+    body = wire.assemble(read_events(written(wire, Asked("m", True), Message("assistant", text, calls), usage)))
     read = wire.completion(body)
     assert (read.text, usage_of(body)) == (text, usage)
     assert [(call.id, json.loads(call.arguments)) for call in read.calls] == [

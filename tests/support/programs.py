@@ -1,5 +1,6 @@
 """What a model would send to each real program, and a way to run one against such a script."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -15,6 +16,13 @@ FIX_BOTH = "sed -i s/helo/hello/ greeting.txt jobs/nightly.txt"
 CHOICES = [{"label": "Yes", "description": "It does."}, {"label": "No", "description": "It does not."}]
 QUESTION = {"question": "Does the nightly job matter?", "header": "Job", "options": CHOICES}
 LOCAL = ("model=local", "model.name=scripted", "model.api_base={url}")
+FIRST_WORDS = {"anthropic": 3, "chat": 2, "openai": 2, "responses": 3, "gemini": 1}  # the event that brings them
+
+
+def in_a_stream(*events):
+    """A failure for the endpoint to answer with: a status of 200, and these events."""
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return 200, body.encode(), {"Content-Type": "text/event-stream"}
 
 
 def hosted(name, role="model"):
@@ -131,6 +139,7 @@ def run_program(root, program, script, *overrides, status=0, **task):
             "task=greet",
             f"agent={program}",
             "concurrency=1",
+            "sandbox=bubblewrap",
             *typed,
             f"out={out}",
             cwd=root,

@@ -66,6 +66,15 @@ def kind_of(name: str) -> ToolKind:
     return _KINDS.get(name.rpartition("--")[2], "other")  # the gateway writes NAMESPACE--NAME
 
 
+def delegates(name: str) -> bool:
+    return name in ("Agent", "Task", "task", "invoke_agent", "agent")
+
+
+def only_looks(name: str) -> bool:
+    """It reads, loads instructions, or starts a subagent, whose own calls are judged in their turn."""
+    return kind_of(name) in ("read", "search") or name in ("Skill", "skill", "activate_skill") or delegates(name)
+
+
 def target_of(name: str, arguments: Arguments, root: str = WORKSPACE) -> str:
     """The shell command, or the path that is read or written. A patch of several files gives its first."""
     kind = kind_of(name)

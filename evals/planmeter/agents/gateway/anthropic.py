@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from planmeter.agents.gateway.wire import Asked, as_object, spelt, text_of, without
 from planmeter.events import Usage
-from planmeter.models.chat import Completion, new_id
+from planmeter.models.chat import Completion, finish_of, new_id
 from planmeter.models.protocol import Call, Message, ToolSpec
 from planmeter.models.usage import Json
 
 PATH = r"/v1/messages(\?|$)"
-LAST_EVENT = b"message_stop"
-_FINISHES = {"end_turn": "stop", "tool_use": "tool_calls", "max_tokens": "length", "refusal": "content_filter"}
+TALK = rb'"(text|thinking)_delta"'
+ACTS = rb'"(tool_use|message_delta|error)"'
 
 
 def read(path: str, body: Json) -> Asked:
@@ -66,8 +66,7 @@ def assemble(events: Sequence[Json]) -> Json:
 
 
 def completion(body: Json) -> Completion:
-    reason = body.get("stop_reason") or ""
-    return Completion(text_of(body["content"]), _calls(body["content"]), _FINISHES.get(reason, reason))
+    return Completion(text_of(body["content"]), _calls(body["content"]), finish_of(body.get("stop_reason") or ""))
 
 
 def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json]]:

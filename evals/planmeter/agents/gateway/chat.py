@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from planmeter.agents.gateway.wire import Asked, spelt, text_of, without
 from planmeter.events import Usage
-from planmeter.models.chat import Completion, new_id, read_completion
+from planmeter.models.chat import new_id, read_completion
 from planmeter.models.protocol import Call, Message, ToolSpec
 from planmeter.models.usage import Json
 
 PATH = r"/v1/chat/completions$"
-LAST_EVENT = b"[DONE]"
+TALK = rb'"(content|reasoning|reasoning_content)": ?"[^"]'
+ACTS = rb'"tool_calls": ?\[\s*\{|"finish_reason": ?"\w|"error": ?["{]|\[DONE]'
 
 
 def read(path: str, body: Json) -> Asked:
@@ -55,11 +56,10 @@ def assemble(events: Sequence[Json]) -> Json:
     return body | {"choices": [{"message": message, "finish_reason": finish}]}
 
 
-def completion(body: Json) -> Completion:
-    return read_completion(body)
+completion = read_completion
 
 
-def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json]]:
+def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json | str]]:
     calls = [
         {"index": n, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for n, call in enumerate(reply.calls)
@@ -70,4 +70,4 @@ def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Js
     head = {"id": new_id(), "created": 0, "model": asked.model, "usage": counts}
     choice = {"index": 0, "finish_reason": "length" if cut_off else "tool_calls" if calls else "stop"}
     chunk = head | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}
-    return head | {"object": "chat.completion", "choices": [choice | {"message": message}]}, [chunk]
+    return head | {"object": "chat.completion", "choices": [choice | {"message": message}]}, [chunk, "[DONE]"]

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from planmeter.agents.gateway.wire import Asked, as_object, spelt, without
 from planmeter.events import Usage
-from planmeter.models.chat import Completion
+from planmeter.models.chat import Completion, finish_of
 from planmeter.models.protocol import Call, Message, ToolSpec
 from planmeter.models.usage import Json
 
 PATH = r"/v1\w*/models/.+:(generateContent|streamGenerateContent)"
-LAST_EVENT = b"finishReason"
-_FINISHES = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "content_filter"}
-_FINISHES |= dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"), "unparsed")
+TALK = rb'"text"'
+ACTS = rb'"(functionCall|finishReason|promptFeedback|error)"'
 
 
 def read(path: str, body: Json) -> Asked:
@@ -73,7 +72,7 @@ def completion(body: Json) -> Completion:
     candidate = assemble([body])["candidates"][0]
     parts, blocked = candidate["content"]["parts"], body.get("promptFeedback", {}).get("blockReason")
     reason = "SAFETY" if blocked else candidate["finishReason"]
-    return Completion(_text(parts), _calls(parts), _FINISHES.get(reason, reason))
+    return Completion(_text(parts), _calls(parts), finish_of(reason))
 
 
 def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json]]:

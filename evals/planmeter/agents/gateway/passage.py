@@ -1,29 +1,30 @@
 """Sends a call on to a model that speaks the program's own protocol, and reads the answer as it streams past."""
 
-import os
+import asyncio
 import re
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from time import monotonic
 from typing import Self
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
 from pydantic_core import to_json
 
 from planmeter.agents.gateway import anthropic, chat, gemini, responses
-from planmeter.agents.gateway.tunnel import EVENTS, JSON, Exchange
-from planmeter.agents.gateway.wire import CUT, Asked, Wire, read_events
+from planmeter.agents.gateway.answer import Answer
+from planmeter.agents.gateway.tunnel import JSON, Exchange
+from planmeter.agents.gateway.wire import Asked, Wire, written
+from planmeter.events import ModelReplied
 from planmeter.models.catalog import provider_of
-from planmeter.models.chat import Completion, expecting_a_reply, read_answer
+from planmeter.models.chat import Completion
+from planmeter.models.connection import Request, reaching
 from planmeter.models.failures import CallFailedError
-from planmeter.models.keys import address_variables
-from planmeter.models.price import price_of
+from planmeter.models.keys import address_of
 from planmeter.models.protocol import Message, Model, Reply
-from planmeter.models.remote import CONNECT_SECONDS, RemoteModel
+from planmeter.models.remote import RemoteModel
 from planmeter.models.throttle import Stopwatch
 from planmeter.models.tokens import estimate_usage
-from planmeter.models.usage import Json, usage_of
+from planmeter.models.usage import Json
 
 # Who speaks what, and where unless `api_base` says otherwise.
 _ADDRESSES: dict[tuple[object, str], str | None] = {
@@ -49,19 +50,13 @@ def wire_name(model: Model) -> str:
 
 
 class Passage:
-    def __init__(self, wire: Wire, model: RemoteModel, base: str) -> None:
-        self._wire, self._model, self._name = wire, model, wire_name(model)
+    def __init__(self, wire: Wire, model: RemoteModel, base: str, book: Callable[[ModelReplied], None]) -> None:
+        """`book` takes the attempts that were paid for and broken off."""
+        self._wire, self._model, self._name, self._book = wire, model, wire_name(model), book
         self._base = base.rstrip("/").removesuffix("/v1" if wire is anthropic else "/chat/completions")
-        address, stall = urlsplit(base), model.settings.stall_seconds
-        direct = model.settings.self_hosted or proxy_bypass(address.netloc)
-        self._session = aiohttp.ClientSession(
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=None if direct else getproxies().get(address.scheme),
-            timeout=aiohttp.ClientTimeout(total=LONGEST * stall, connect=CONNECT_SECONDS, sock_read=stall),
-        )
 
     @classmethod
-    def to(cls, wire: Wire, model: Model) -> Self | None:
+    def to(cls, wire: Wire, model: Model, book: Callable[[ModelReplied], None]) -> Self | None:
         """None where the call must be translated, which is also how sampling settings are put in force."""
         if not isinstance(model, RemoteModel):
             return None
@@ -70,69 +65,70 @@ class Passage:
         route = (wire, "local" if given.self_hosted else provider_of(given.name))
         if route not in _ADDRESSES or sampling != {None} or given.tool_calls == "text" or model.is_ollama:
             return None
-        moved = next(filter(None, map(os.environ.get, address_variables(given))), None)
-        return cls(wire, model, base) if (base := given.api_base or moved or _ADDRESSES[route]) else None
-
-    async def close(self) -> None:
-        await self._session.close()
+        return cls(wire, model, base, book) if (base := address_of(given) or _ADDRESSES[route]) else None
 
     async def call(self, exchange: Exchange, body: Json, asked: Asked) -> tuple[Reply, bytes]:
-        """The reply, and its last bytes, which are kept from the program until the reply is on record."""
+        """The reply, and the bytes on which a program may act, which it gets once the reply is on record."""
         path, body = self._wire.confine(body, self._name, asked.streams)
+        begin = partial(self._begin, Request(self._base + path, self._headers(exchange), to_json(body)), asked)
+        began, stopwatch = monotonic(), Stopwatch()
+        answer = await self._model.throttle.call(begin, self._model.settings.retry_seconds, stopwatch)
+        with closing(answer):
+            while not answer.ended:  # to the end, even if the program has gone
+                if talk := answer.take_talk():
+                    exchange.send(talk, "more")
+                await answer.read_on()
+        try:
+            read = self._settle(answer, asked, began)
+        except CallFailedError:
+            exchange.send(b"", "cut")  # it has had some of the reply, so it must ask again itself
+            raise
+        reply = self._reply(asked, read, stopwatch.waited)
+        if answer.failure or answer.streams != asked.streams:
+            unsent = Message("assistant", "") if answer.sent else reply.message
+            return reply, written(self._wire, asked, unsent, reply.event.usage, read.finish == "length")
+        return reply, answer.rest
+
+    def _headers(self, exchange: Exchange) -> dict[str, str]:
         headers = {name: value for name, value in exchange.headers.items() if _PASSED.fullmatch(name)}
         if key := self._model.key:
             name = _KEY_HEADERS.get(self._wire)
             headers[name or "authorization"] = key if name else f"Bearer {key}"
-        begin = partial(self._begin, self._base + path, to_json(body), headers | {"content-type": JSON})
-        stopwatch = Stopwatch()
-        response, first = await self._model.throttle.call(begin, self._model.settings.retry_seconds, stopwatch)
-        if response.content_type != EVENTS:
-            return self._reply(asked, read_answer(200, first.decode(errors="replace"), {}), stopwatch, True), first
-        stream, sent = bytearray(first), 0
-        with closing(response), suppress(aiohttp.ClientError, TimeoutError):  # to the end, even if the program has gone
-            while stream.find(self._wire.LAST_EVENT, max(sent - 20, 0)) < 0:
-                exchange.send(bytes(stream[sent:]), "more", EVENTS)
-                sent = len(stream)
-                stream += await response.content.readany()
-                if len(stream) == sent:
-                    break
-            while chunk := await response.content.readany():
-                stream += chunk
-        with expecting_a_reply("its events do not add up"):
-            whole = self._wire.assemble(read_events(bytes(stream)))
-        return self._reply(asked, whole, stopwatch, False), bytes(stream[sent:])
+        return headers | {"content-type": JSON}
 
-    async def _begin(self, url: str, body: bytes, headers: dict[str, str]) -> tuple[aiohttp.ClientResponse, bytes]:
-        """One attempt, as far as its first bytes. Until then, the program need never know of a failure."""
+    async def _begin(self, request: Request, asked: Asked) -> Answer:
+        """One attempt, as far as its first words. Until then, the program need never know of a failure."""
+        stall = self._model.settings.stall_seconds
+        with reaching():
+            response = await self._model.connection.open(request, total=LONGEST * stall, sock_read=stall)
+        answer = Answer(self._wire, response)
         try:
-            response = await self._session.post(url, data=body, headers=headers, allow_redirects=False)
-            streams = response.status == 200 and response.content_type == EVENTS
-            first = await (response.content.readany() if streams else response.read())
-        except aiohttp.ClientError as error:
-            raise CallFailedError("transient", f"the connection was lost: {error}") from None
-        if not streams or not first:
-            read_answer(response.status, first.decode(errors="replace"), response.headers)
-        elif (opening := read_events(first[:2000])) and opening[0].get("error"):
-            response.close()
-            read_answer(200, to_json(opening[0]).decode(), response.headers)
-        return response, first
+            while not (answer.ended or answer.talks):
+                await answer.read_on()
+        except asyncio.CancelledError:  # it has run out of time, and may be paid for all the same
+            answer.close()
+            with suppress(CallFailedError):
+                self._settle(answer, asked)
+            raise
+        if answer.ended:
+            self._settle(answer, asked)
+        return answer
 
-    def _reply(self, asked: Asked, body: Json, stopwatch: Stopwatch, whole: bool) -> Reply:
-        try:
-            with expecting_a_reply(body):
-                read = self._wire.completion(body)
-        except CallFailedError:  # it was paid for all the same
-            read, whole = Completion(), False
-        read.usage, read.served_model = usage_of(body), str(body.get("model") or body.get("modelVersion") or "")
+    def _settle(self, answer: Answer, asked: Asked, began: float | None = None) -> Completion:
+        """Raises unless the reply is whole. The time since `began` is then lost, and not the agent's."""
+        read, failure = answer.completion, answer.failure
+        if failure and failure.kind == "unparsed":  # the server gave up on a call, which is the model's fault
+            read.calls, read.finish = [], "unparsed"
+        elif failure:
+            if answer.was_billed:
+                event = self._reply(asked, read, monotonic() - began if began else 0).event
+                event.purpose, event.quirks = "side", ["broken_off"]
+                event.accuracy = "lower_bound" if read.usage else "estimated"
+                self._book(event)
+            raise failure
+        return read
+
+    def _reply(self, asked: Asked, read: Completion, waited: float) -> Reply:
         message = Message("assistant", read.text, tuple(read.calls))
         usage = read.usage or estimate_usage(asked.messages, asked.tools, message)
-        event = self._model.event_of(read, usage, stopwatch.waited)
-        if not (read.finish or whole):  # the program asks again, and runs none of these calls
-            event.quirks, event.accuracy = [CUT], "lower_bound" if read.usage else "estimated"
-            message = Message("assistant", read.text)
-        hourly = ((body.get("usage") or {}).get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
-        if hourly and usage.cache_write and event.cost_usd is not None:
-            price = price_of(self._model.settings, hour_cache=True)
-            dearer = price.cost(usage) if price else None
-            event.cost_usd = dearer and event.cost_usd + (dearer - event.cost_usd) * hourly / usage.cache_write
-        return Reply(message, event)
+        return Reply(message, self._model.event_of(read, usage, waited))

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from planmeter.agents.gateway.wire import FREE_TEXT, Asked, as_object, spelt, text_of, without
 from planmeter.events import Usage
-from planmeter.models.chat import Completion, new_id
+from planmeter.models.chat import Completion, finish_of, new_id
 from planmeter.models.protocol import Call, Message, ToolSpec
 from planmeter.models.usage import Json
 
 PATH = r"/v1/responses$"
-LAST_EVENT = b"response.completed"
+TALK = rb'_text\.delta"'
+ACTS = rb'"(\w+_call|response\.(completed|incomplete|failed))"|"type": ?"error"'
 _WITHIN = "--"  # joins a namespace to the name of a tool in it, since other protocols have none
 
 
@@ -68,9 +69,9 @@ def assemble(events: Sequence[Json]) -> Json:
 
 def completion(body: Json) -> Completion:
     text = "".join(text_of(item["content"]) for item in body["output"] if item["type"] == "message")
-    reason = (body.get("incomplete_details") or {}).get("reason", "").replace("max_output_tokens", "length")
+    reason = (body.get("incomplete_details") or {}).get("reason", "")
     whole = body.get("status") == "completed" or (body.get("usage") and not body.get("status"))
-    return Completion(text, list(_calls(body["output"])), "stop" if whole else reason)
+    return Completion(text, list(_calls(body["output"])), "stop" if whole else finish_of(reason))
 
 
 def write(asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json]]:

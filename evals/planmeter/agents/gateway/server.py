@@ -12,11 +12,11 @@ from planmeter.agents.gateway import anthropic, chat, gemini, responses
 from planmeter.agents.gateway.passage import Passage, wire_name
 from planmeter.agents.gateway.tally import Tally
 from planmeter.agents.gateway.threads import Thread, Threads
-from planmeter.agents.gateway.translation import Translation, written
-from planmeter.agents.gateway.tunnel import EVENTS, JSON, Exchange, exchanges
-from planmeter.agents.gateway.wire import CUT, Asked, Wire
+from planmeter.agents.gateway.translation import Translation
+from planmeter.agents.gateway.tunnel import Exchange, exchanges
+from planmeter.agents.gateway.wire import Asked, Wire, written
 from planmeter.agents.protocol import Instruction, Scene, Turn
-from planmeter.events import Usage
+from planmeter.events import ModelReplied, Usage
 from planmeter.models.failures import CallFailedError
 from planmeter.models.protocol import ContextOverflowError, Message, Model, ModelUnavailableError
 from planmeter.models.throttle import RETRIED
@@ -43,7 +43,7 @@ class Gateway:
         self.flying: set[asyncio.Future[None]] = set()
         self.active_at = monotonic()
         self._journal, self._wire, self._hand_back = scene.journal, WIRES[wire], hand_back
-        self._passages = {model: Passage.to(self._wire, model) for model in models}
+        self._passages = {model: Passage.to(self._wire, model, self._book_broken_off) for model in models}
         self._translation = Translation(self._wire, scene.journal)
         self._open, self._slots = asyncio.Event(), asyncio.Semaphore(AT_ONCE)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -71,7 +71,6 @@ class Gateway:
         finally:
             for task in self._tasks:
                 task.cancel()
-            await asyncio.gather(*(passage.close() for passage in self._passages.values() if passage))
 
     async def serve(self, relay: asyncio.subprocess.Process) -> None:
         async for exchange in exchanges(relay):
@@ -87,15 +86,17 @@ class Gateway:
             return exchange.refuse(404, "Only model calls leave this sandbox.")
         try:
             asked = self._wire.read(exchange.path, body := from_json(exchange.body))
-            thread = self.threads.of(asked, bool(self.tally.waiting_for()))
+            thread = self.threads.of(asked, exchange.headers, bool(self.tally.waiting_for()))
         except (ValueError, LookupError, TypeError, AttributeError):
             return exchange.refuse(400, "This is not a model call.")
+        exchange.streams, pulse = asked.streams, asyncio.create_task(exchange.keep_alive())
         try:
             await self._admit(exchange, asked, thread)
             await self._fly(exchange, body, asked, thread)
         except Exception as error:  # it is the episode's to judge
             self._hand_back(error)
         finally:
+            pulse.cancel()
             self.threads.main_is_asking &= thread != "main"
 
     async def _admit(self, exchange: Exchange, asked: Asked, thread: Thread) -> None:
@@ -110,8 +111,7 @@ class Gateway:
             await self._open.wait()
         if self._winding_up:
             usage = self.threads.last.event.usage if self.threads.last else Usage()  # by which it gauges its context
-            remark = written(self._wire, asked, Message("assistant", INTERRUPTED), usage, cut_off=False)
-            exchange.send(remark, "end", EVENTS if asked.streams else JSON)
+            exchange.send(written(self._wire, asked, Message("assistant", INTERRUPTED), usage))
 
     async def _fly(self, exchange: Exchange, body: Json, asked: Asked, thread: Thread) -> None:
         self.flying.add(landed := asyncio.get_running_loop().create_future())
@@ -140,24 +140,29 @@ class Gateway:
             )
         except (CallFailedError, ContextOverflowError, ModelUnavailableError) as failure:
             return _pass_on(failure, model, exchange, thread)
-        # Calls that wait side by side have lost the time only once.
-        waited_until = began + reply.event.waited
-        reply.event.waited = max(waited_until - max(began, self._excused_until), 0) if reply.event.waited else 0
-        self._excused_until = max(self._excused_until, waited_until if reply.event.waited else 0)
+        self._excuse_once(reply.event, began)
         self.tally.record(reply, asked, thread)
-        if CUT in reply.event.quirks:
-            exchange.send(b"", "cut")
-            return ModelUnavailableError(f"{model.name}: the reply was broken off, and the program gave up")
         self.threads.follow(reply, thread)
-        exchange.send(rest, "end", EVENTS if asked.streams else JSON)
+        exchange.send(rest)
         return None
+
+    def _book_broken_off(self, event: ModelReplied) -> None:
+        self._excuse_once(event, monotonic() - event.waited)
+        self._journal.record(event)
+
+    def _excuse_once(self, event: ModelReplied, began: float) -> None:
+        """Calls that wait side by side have lost the time only once."""
+        if event.waited:
+            until = began + event.waited
+            event.waited = max(until - max(began, self._excused_until), 0)
+            self._excused_until = max(self._excused_until, until)
 
 
 def _pass_on(failure: Exception, model: Model, exchange: Exchange, thread: Thread) -> Exception:
-    """A program may mend an overflow or a refused option. An outage has had its retries, and ends the episode."""
+    """A program may mend an overflow, a refused option or a cut. An outage has had its retries: it ends the episode."""
     mendable = isinstance(failure, ContextOverflowError)
     if isinstance(failure, CallFailedError):
-        mendable = failure.kind not in RETRIED | {"key"}
+        mendable = failure.kind not in RETRIED | {"key"} or exchange.gone
         error = ContextOverflowError if failure.kind == "overflow" else ModelUnavailableError
         failure = error(f"{model.name}: {failure.describe(getattr(model, 'key', None))}")
     if not mendable and thread != "side":

@@ -1,6 +1,5 @@
 """Turns the traffic between a program and its model into events: replies, calls, their results, and steps."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,22 +8,14 @@ from pydantic_core import from_json
 from referencing import Registry
 
 from planmeter.agents.gateway.threads import Thread
-from planmeter.agents.gateway.wire import CUT, Asked, as_object
+from planmeter.agents.gateway.wire import Asked, as_object
 from planmeter.agents.protocol import Scene
-from planmeter.agents.tool_kinds import kind_of, path_of, problem_of, target_of
+from planmeter.agents.tool_kinds import exit_code_in, kind_of, outcome_of, path_of, session_of, target_of
 from planmeter.agents.toolbox import cut
 from planmeter.events import PLAN_FILE, Fault, FileChange, Slipped, StepEnded, ToolCalled, ToolReturned
 from planmeter.models.protocol import Call, Message, Reply
 from planmeter.models.usage import Json
 from planmeter.models.written_calls import find_written_calls
-
-# As Codex, then Gemini CLI and Qwen Code frame a command's output. Claude Code does so only for a failure.
-_EXIT_CODE = re.compile(
-    r"\A(?:(?:Chunk ID|Wall time): .*\n)+Process exited with code (-?\d+)|\AExit code: (-?\d+)\nWall time"
-    r"|\nExit Code: (-?\d+)\n(?:Signal|Background PIDs|Process Group PGID)"
-)
-_FAILED_WITH = re.compile(r"\A(?:Error: )?Exit code (-?\d+)")
-_STILL_RUNNING = re.compile(r"\A(?:(?:Chunk ID|Wall time): .*\n)+Process running with session ID (\d+)")
 
 
 @dataclass
@@ -41,17 +32,22 @@ class Tally:
         self.pending: list[Pending] = []
         self.plan_path = ""
         self._running: dict[str, Pending] = {}
-        self._ids: set[str] = set()
+        self._by_id: dict[str, Pending] = {}
         self._in_step = False
 
     def waiting_for(self) -> list[ToolCalled]:
         return [one.event for one in self.pending if one.event.actor == self._actor]
 
+    def take_report(self, call_id: str, failed: bool, details: object) -> None:
+        """Most wires do not say how a call went, but the program tells its client."""
+        if one := self._by_id.get(call_id):
+            one.failed, one.exit_code = failed, exit_code_in(details)
+
     async def take_results(self, asked: Asked, thread: Thread) -> tuple[list[FileChange], list[ToolCalled]]:
         """A request that brings results ends a step. Returns its changes, and the calls that worked."""
         said, answered = asked.said, []
         # Where the server sent no id, the program has made one up.
-        names = {call.id: call.name for call in said.calls if call.id not in self._ids} if said else {}
+        names = {call.id: call.name for call in said.calls if call.id not in self._by_id} if said else {}
         for result in asked.news:
             namesakes = [one for one in self.pending if one.event.name == names.get(result.call_id)]
             if found := [one for one in self.pending if one.event.id == result.call_id] or namesakes:
@@ -76,10 +72,10 @@ class Tally:
 
     def _outlasts(self, one: Pending, output: str) -> bool:
         """Codex hands back from a slow command, whose result then comes with a later call that polls it."""
-        running, given = _STILL_RUNNING.search(output), one.event.arguments
+        running, given = session_of(output), one.event.arguments
         polled = str(given.get("session_id")) if isinstance(given, dict) else ""
         if running and one.event.kind == "shell":
-            self._running[running[1]] = one
+            self._running[running] = one
             return True
         if not running and (slow := self._running.pop(polled, None)):
             self._journal.record(_returned(slow, output, None), slow.event.actor)
@@ -99,7 +95,7 @@ class Tally:
         actor = "subagent" if thread == "subagent" else self._actor
         reply.event.purpose = "turn" if thread in ("main", "subagent") else thread
         self._journal.record(reply.event, actor)
-        if reply.event.purpose != "turn" or CUT in reply.event.quirks:
+        if reply.event.purpose != "turn":
             return
         if thread == "main":
             self.pending = [one for one in self.pending if one.event.actor != actor]
@@ -108,7 +104,7 @@ class Tally:
             fault = _fault(call, schemas)
             cut_off = fault and reply.event.finish == "length" and call is calls[-1]
             self.pending.append(Pending(self._called(call, "truncated" if cut_off else fault, actor)))
-            self._ids.add(call.id)
+            self._by_id[call.id] = self.pending[-1]
             self._in_step = True
         if reply.event.finish == "unparsed" and not calls:
             self._called(Call("unparsed", "", reply.message.text), "invalid_json", actor)
@@ -143,17 +139,10 @@ def _fault(call: Call, schemas: dict[str, Json]) -> Fault | None:
 
 
 def _returned(one: Pending, output: str, failed_on_the_wire: bool | None) -> ToolReturned:
-    call, planning = one.event, one.event.phase in ("plan", "review")
-    returned = ToolReturned(id=call.id, output=cut(output))
-    failed = one.failed if failed_on_the_wire is None else failed_on_the_wire
-    if call.kind == "shell":
-        stated = _EXIT_CODE.search(output) or (failed and _FAILED_WITH.search(output))
-        unstated = 0 if failed_on_the_wire is False else one.exit_code
-        returned.exit_code = int("".join(stated.groups(""))) if stated else unstated
-        failed = failed and (returned.exit_code is None or problem_of("shell", output, planning) == "timed_out")
-    in_repository = bool(call.target) and not call.target.startswith(("/", "~"))
-    if call.kind == "write" and planning and in_repository:  # whatever the program says, the files know
+    call = one.event
+    failed = (one.failed or None) if failed_on_the_wire is None else failed_on_the_wire
+    guarded = call.phase in ("plan", "review") and bool(call.target) and not call.target.startswith(("/", "~"))
+    if call.kind == "write" and guarded:  # whatever the program says, the files know
         failed = call.target not in one.changed
-    if failed and not call.fault:
-        returned.problem = problem_of(call.kind, output, planning and in_repository)
-    return returned
+    exit_code, problem = (None, None) if call.fault else outcome_of(call.kind, output, failed, one.exit_code, guarded)
+    return ToolReturned(id=call.id, output=cut(output), exit_code=exit_code, problem=problem)

@@ -1,9 +1,11 @@
-"""Who is speaking in a request. No wire says, but a conversation keeps its tools and carries its own last reply."""
+"""Who is speaking in a request. Few programs say, but a conversation keeps its tools and carries its own last reply."""
 
 import re
+from collections.abc import Container
 from typing import Literal
 
 from planmeter.agents.gateway.wire import Asked, as_object
+from planmeter.agents.tool_kinds import delegates
 from planmeter.models.protocol import Message, Reply
 
 Thread = Literal["main", "subagent", "side", "compaction"]
@@ -11,14 +13,16 @@ _COMPACTS = re.compile(
     r"create a detailed summary of (the|this) conversation|CONTEXT CHECKPOINT COMPACTION|(the|new) <state_snapshot>"
     r"|anchored summary|detailed prompt for continuing our conversation"
 )
+_SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-codex-parent-thread-id")
+_FORKED = "<fork-boilerplate>"  # how Qwen Code addresses a copy of the main thread
 
 
 class Threads:
     def __init__(self, side: re.Pattern[str] | None) -> None:
         """`side` is a pattern for the requests that are no part of the work, although they offer tools."""
         self.last: Reply | None = None  # of the main thread
-        self.main_is_asking = False
-        self._side, self._prompt = side, ""
+        self.main_is_asking = self.has_delegated = False
+        self._side, self._prompt, self._system = side, "", ""
         self._state: Literal["idle", "prompted", "working", "compacted"] = "idle"
         self._tools: set[str] = set()
 
@@ -31,25 +35,29 @@ class Threads:
     def follow(self, reply: Reply, thread: Thread) -> None:
         if thread == "main":
             self.last, self._state = reply, "working"
+            self.has_delegated |= any(delegates(call.name) for call in reply.message.calls)
         elif thread == "compaction" and self._state != "idle":
             self._state = "compacted"
 
-    def of(self, asked: Asked, main_awaits_results: bool) -> Thread:
+    def of(self, asked: Asked, headers: Container[str], main_awaits_results: bool) -> Thread:
         news = [one.text for one in asked.news if one.role == "user"]
         told = [one.text for one in asked.messages if one.role == "user"]
-        if self.last and any(_COMPACTS.search(text.replace(self._prompt, "")) for text in news):
+        marked = any(name in headers for name in _SUBAGENT_HEADERS) or any(text.startswith(_FORKED) for text in told)
+        if self.last and not marked and any(_COMPACTS.search(text.replace(self._prompt, "")) for text in news):
             return "compaction"
         if not asked.tools or (self._side and any(map(self._side.search, told))):
             return "side"
         names = {tool.name for tool in asked.tools}
+        system = "".join(one.text for one in asked.messages if one.role == "system")
         if self._state == "working":  # unless it carries the last reply, the program has rewritten its history
             echoes = asked.said and self.last and _is_echo(asked.said, self.last.message, names)
-            fits = bool(echoes) or (not (self.main_is_asking or main_awaits_results) and _quotes(told, self._prompt))
+            free = not (self.main_is_asking or main_awaits_results)
+            fits = bool(echoes) or (free and system == self._system and _quotes(told, self._prompt))
         else:
             fits = self._state == "compacted" or (self._state == "prompted" and _quotes(news, self._prompt))
-        if not fits or (self._tools and 2 * len(names & self._tools) <= len(names | self._tools)):
+        if marked or not fits or (self._tools and 2 * len(names & self._tools) <= len(names | self._tools)):
             return "subagent"
-        self._tools, self.main_is_asking = names, True
+        self._tools, self._system, self.main_is_asking = names, system, True
         return "main"
 
 

@@ -3,12 +3,8 @@
 import re
 from dataclasses import replace
 
-from pydantic_core import to_json
-
-from planmeter.agents.gateway import chat
-from planmeter.agents.gateway.wire import Asked, Wire, write_events
+from planmeter.agents.gateway.wire import Asked, Wire, written
 from planmeter.agents.journal import Journal
-from planmeter.events import Usage
 from planmeter.models.chat import new_id
 from planmeter.models.protocol import Message, Model, Reply
 
@@ -44,11 +40,6 @@ class Translation:
                 continue
             restored.append(message)
         return restored
-
-
-def written(wire: Wire, asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> bytes:
-    body, events = wire.write(asked, reply, usage, cut_off)
-    return write_events(events) + (b"data: [DONE]\n\n" if wire is chat else b"") if asked.streams else to_json(body)
 
 
 def _key(message: Message) -> tuple[str, ...]:

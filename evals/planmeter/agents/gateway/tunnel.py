@@ -11,6 +11,7 @@ from typing import Literal
 
 RELAY = Path(__file__).with_name("relay.js").read_text(encoding="utf-8")
 MAX_REQUEST = 64 << 20
+PULSE_SECONDS = 30  # Gemini CLI waits for 60, and has no setting for that
 JSON, EVENTS = "application/json", "text/event-stream"
 
 
@@ -23,20 +24,28 @@ class Exchange:
     headers: dict[str, str]
     body: bytes
     back: asyncio.StreamWriter
+    streams: bool = False  # it wants events
+    begun: bool = False  # the status has gone out
     gone: bool = False  # answered in full, or the sender has hung up
 
-    def send(
-        self, data: bytes, then: Literal["more", "end", "cut"] = "end", content_type: str = JSON, status: int = 200
-    ) -> None:
+    def send(self, data: bytes, then: Literal["more", "end", "cut"] = "end", status: int = 200) -> None:
         if not self.gone and not self.back.is_closing():
-            head = json.dumps({"id": self.id, "status": status, "type": content_type, "then": then})[:-1]
+            kind = EVENTS if self.streams and status == 200 else JSON
+            head = json.dumps({"id": self.id, "status": status, "type": kind, "then": then})[:-1]
             self.back.write(b'%b,"data":"%b"}\n' % (head.encode(), b64encode(data)))
+        self.begun = True
         self.gone |= then != "more"
 
     def refuse(self, status: int, message: str, code: str = "") -> None:
         """In a form that the clients of all four wires can read."""
         error = {"type": "invalid_request_error", "message": message, "code": code or status}
-        self.send(json.dumps({"type": "error", "error": error}).encode(), status=status)
+        self.send(json.dumps({"type": "error", "error": error}).encode(), "cut" if self.begun else "end", status)
+
+    async def keep_alive(self) -> None:
+        """A program that hears nothing asks again, and pays twice. An empty line is no part of any answer."""
+        while True:
+            await asyncio.sleep(PULSE_SECONDS)
+            self.send(b"\n", "more")
 
 
 async def exchanges(relay: asyncio.subprocess.Process) -> AsyncIterator[Exchange]:

@@ -12,7 +12,6 @@ from planmeter.models.chat import Completion
 from planmeter.models.protocol import Message, ToolSpec
 from planmeter.models.usage import Json
 
-CUT = "stream_cut"  # the quirk of a reply that was broken off
 FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 
@@ -41,7 +40,8 @@ class Wire(Protocol):
     """Each is a module."""
 
     PATH: str  # a pattern for the path of a model call
-    LAST_EVENT: bytes  # a program may act on this before the stream has ended
+    TALK: bytes  # a pattern for an event that brings words or thoughts
+    ACTS: bytes  # and for one on which a program may act: a call, the end or an error
 
     def read(self, path: str, body: Json) -> Asked: ...
 
@@ -54,7 +54,7 @@ class Wire(Protocol):
     def completion(self, body: Json) -> Completion:
         """Its `finish` is empty if the reply was broken off."""
 
-    def write(self, asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, list[Json]]:
+    def write(self, asked: Asked, reply: Message, usage: Usage, cut_off: bool) -> tuple[Json, Sequence[Json | str]]:
         """Another protocol's reply in this one: as a body, and as events."""
 
 
@@ -86,6 +86,12 @@ def read_events(stream: bytes) -> list[Json]:
     return list(filter(None, map(as_object, data)))
 
 
-def write_events(events: Sequence[Json]) -> bytes:
-    names = (f"event: {event['type']}\n".encode() if "type" in event else b"" for event in events)
-    return b"".join(b"%bdata: %b\n\n" % (name, to_json(event)) for name, event in zip(names, events, strict=True))
+def written(wire: Wire, asked: Asked, reply: Message, usage: Usage, cut_off: bool = False) -> bytes:
+    """A whole reply, in the form that the program asked for."""
+    body, events = wire.write(asked, reply, usage, cut_off)
+    return b"".join(map(_framed, events)) if asked.streams else to_json(body)
+
+
+def _framed(event: Json | str) -> bytes:
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {spelt(event)}\n\n".encode()

@@ -8,8 +8,9 @@ from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
 from planmeter.agents.programs.conversation import NOT_YET, ProgramConversation, question_in
+from planmeter.agents.programs.process import Process
 from planmeter.agents.protocol import Turn
-from planmeter.agents.tool_kinds import command_of
+from planmeter.agents.tool_kinds import command_of, exit_code_in, kind_of, only_looks
 from planmeter.agents.toolbox import cut
 from planmeter.events import WORKSPACE, Prompted, Slipped, ToolCalled, ToolReturned
 from planmeter.models.usage import Json
@@ -25,7 +26,7 @@ class AcpClient(ProgramConversation):
 
     async def connect(self) -> None:
         self._scripted: dict[str, str] = {}  # the output so far, by call
-        self._connection = Connection(self._hear, _Pipes(self))
+        self._connection = Connection(self._hear, _Pipes(self.process))
         self.stack.push_async_callback(self._connection.close)
         send = self._connection.send_request
         # With no files and no terminal on offer, the program uses its own, inside the sandbox.
@@ -51,6 +52,8 @@ class AcpClient(ProgramConversation):
             reason = (await self._connection.send_request("session/prompt", said))["stopReason"]
         except RequestError as error:
             raise RuntimeError(f"{error} {error.data or ''}".strip()) from error
+        if self.profile.resumes:
+            await self.outwait_subagents()
         if not (threads.last and threads.last.message.calls and self.has_the_turn):
             return
         if not self._refused:
@@ -77,20 +80,17 @@ class AcpClient(ProgramConversation):
         return None
 
     def _follow(self, update: Json) -> None:
-        """Most wires do not say whether a call failed, but the program does."""
         if update.get("sessionUpdate") == "agent_message_chunk":
-            self.note(update["content"].get("text", ""))
+            self.process.note(update["content"].get("text", ""))
         if not (call := update.get("toolCallId")):
             return
-        tally, ended = self.gateway.tally, update.get("status") in ("completed", "failed")
-        stated = re.search(r'"exit(?:_code)?": (-?\d+)', json.dumps([update.get("rawOutput"), update.get("_meta")]))
-        exit_code = int(stated[1]) if stated else None
-        for one in tally.pending if ended else ():
-            if one.event.id == call:
-                one.failed, one.exit_code = update["status"] == "failed", exit_code
         self._follow_script(call, update)
-        if ended and call in self._scripted:
-            self.scene.journal.record(ToolReturned(id=call, output=self._scripted.pop(call), exit_code=exit_code))
+        if update.get("status") in ("completed", "failed"):
+            details = [update.get("rawOutput"), update.get("_meta")]
+            self.gateway.tally.take_report(call, update["status"] == "failed", details)
+            if call in self._scripted:
+                output = self._scripted.pop(call)
+                self.scene.journal.record(ToolReturned(id=call, output=output, exit_code=exit_code_in(details)))
 
     def _follow_script(self, call: str, update: Json) -> None:
         """On OpenAI's models, Codex runs its commands from within scripts, so only its own report shows them."""
@@ -118,12 +118,13 @@ class AcpClient(ProgramConversation):
             answer = await self.consult(Turn("asked", question_in(given)), lambda answer: True)
             return _chosen(allow) | {"answers": dict.fromkeys(map(str, range(len(given["questions"]))), answer.text)}
         # The kind of a request says little, so the call behind it is looked up.
-        own = next((e.kind for e in self.gateway.tally.waiting_for() if call["toolCallId"].endswith(e.id)), None)
+        pending = (one.event for one in self.gateway.tally.pending)
+        tool = next((event.name for event in pending if call["toolCallId"].endswith(event.id)), "")
         named = re.search(r"/\S+/plans/\S+$", call.get("title") or "")
-        if own == "exit_plan" or (own is None and (kind == "switch_mode" or (kind == "other" and named))):
+        if kind_of(tool) == "exit_plan" or (not tool and (kind == "switch_mode" or (kind == "other" and named))):
             plan = given.get("plan") or await self.plan_file(named[0] if named else "")
             return _chosen(self.profile.approve if await self._approves(plan) else reject)
-        allowed = self.may_write or kind in _HARMLESS
+        allowed = self.may_write or kind in _HARMLESS or only_looks(tool)
         self._refused |= not allowed
         return _chosen(allow if allowed else reject)
 
@@ -139,11 +140,11 @@ class AcpClient(ProgramConversation):
 
 
 class _Pipes:
-    def __init__(self, conversation: AcpClient) -> None:
-        self._send, self.receive = conversation.send, conversation.receive
+    def __init__(self, process: Process) -> None:
+        self._send, self.receive = process.send, process.receive
 
     async def send(self, message: Json) -> None:
-        await self._send(json.dumps(message) + "\n")
+        self._send(json.dumps(message) + "\n")
 
     async def close(self) -> None:
         """The conversation ends the process."""

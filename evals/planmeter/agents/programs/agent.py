@@ -52,6 +52,7 @@ class Profile(Record):
     login: str | None = None
     approve: str | None = None
     enters_plan_mode: bool = False
+    resumes: bool = False
     silent_seconds: float = Field(default=120, gt=0)
 
 

@@ -12,12 +12,16 @@ from claude_agent_sdk import (
     PermissionResultDeny,
     PermissionUpdate,
     ResultMessage,
+    ToolResultBlock,
     Transport,
+    UserMessage,
 )
 
 from planmeter.agents.gateway.passage import wire_name
 from planmeter.agents.programs.conversation import NOT_YET, ProgramConversation, question_in
+from planmeter.agents.programs.process import Process
 from planmeter.agents.protocol import Instruction, Turn
+from planmeter.agents.tool_kinds import only_looks
 from planmeter.events import Slipped
 from planmeter.models.protocol import Model
 from planmeter.models.usage import Json
@@ -36,7 +40,7 @@ class ClaudeCode(ProgramConversation):
         return super().placeholders(models) | {"choice": choice, "executor": wire_name(models[-1])}
 
     async def connect(self) -> None:
-        self._client = ClaudeSDKClient(ClaudeAgentOptions(can_use_tool=self._decide), _Pipes(self))
+        self._client = ClaudeSDKClient(ClaudeAgentOptions(can_use_tool=self._decide), _Pipes(self.process))
         self.stack.push_async_callback(self._client.disconnect)
         await self._client.connect()
 
@@ -50,9 +54,12 @@ class ClaudeCode(ProgramConversation):
     async def prompt(self, text: str) -> None:
         await self._client.query(text)
         async for message in self._client.receive_messages():
-            if isinstance(message, ResultMessage):
+            if isinstance(message, UserMessage):
+                for result in (block for block in message.content if isinstance(block, ToolResultBlock)):
+                    self.gateway.tally.take_report(result.tool_use_id, bool(result.is_error), message.tool_use_result)
+            elif isinstance(message, ResultMessage):
                 if message.is_error:
-                    raise RuntimeError(message.result or message.subtype)
+                    raise RuntimeError(message.result or " ".join([message.subtype, *(message.errors or ())]))
                 return
         raise RuntimeError("its output ended")
 
@@ -63,7 +70,8 @@ class ClaudeCode(ProgramConversation):
             return PermissionResultAllow(updated_input=given | {"answers": answers})
         if tool == "ExitPlanMode":
             return await self._review(str(given.get("plan") or "") or await self.plan_file())
-        return PermissionResultAllow() if self.may_write else PermissionResultDeny(message=NOT_YET)
+        allowed = self.may_write or only_looks(tool)  # it asks before it reads outside the repository
+        return PermissionResultAllow() if allowed else PermissionResultDeny(message=NOT_YET)
 
     async def _review(self, plan: str) -> PermissionResult:
         if not self.gateway.instruction.planning:
@@ -83,14 +91,14 @@ class ClaudeCode(ProgramConversation):
 class _Pipes(Transport):
     """Given this, the SDK starts no process of its own."""
 
-    def __init__(self, conversation: ClaudeCode) -> None:
-        self._conversation = conversation
+    def __init__(self, process: Process) -> None:
+        self._process = process
 
     async def write(self, data: str) -> None:
-        await self._conversation.send(data)
+        self._process.send(data)
 
     async def read_messages(self) -> AsyncIterator[Json]:
-        while message := await self._conversation.receive():
+        while message := await self._process.receive():
             yield message
 
     def is_ready(self) -> bool:

@@ -13,21 +13,17 @@ from typing import Any
 from planmeter.agents.builtin import MAX_PLAN_BYTES
 from planmeter.agents.gateway.passage import wire_name
 from planmeter.agents.gateway.server import Gateway
-from planmeter.agents.gateway.tunnel import RELAY
-from planmeter.agents.gateway.wire import as_object
 from planmeter.agents.programs.agent import Profile
-from planmeter.agents.programs.install import NODE
+from planmeter.agents.programs.process import Process
 from planmeter.agents.protocol import AgentError, Instruction, Scene, Turn
 from planmeter.errors import printable
 from planmeter.events import PLAN_FILE
 from planmeter.models.protocol import ContextOverflowError, Model
-from planmeter.models.usage import Json
 from planmeter.sandbox.protocol import SandboxError, SandboxLimitError
 
-DUMMY_KEY = "planmeter-dummy-key"
 NOT_YET = "Plan mode is on, so this is not allowed until a plan is approved."
 DEFAULT_WINDOW = 128_000
-KEPT_OUTPUT = 1500
+QUIET_SECONDS = 5
 TICK = 0.2
 _OUT_OF_ROOM = re.compile(r"(?i)context (is too large|window)|prompt is too long|its turn: max_tokens")
 for library in ("acp", "claude_agent_sdk"):  # what they would print of a crash is in the episode's notes
@@ -44,18 +40,15 @@ def question_in(arguments: Any) -> str:
 
 class ProgramConversation(ABC):
     gateway: Gateway
-    process: asyncio.subprocess.Process
 
     def __init__(self, scene: Scene, profile: Profile, command: list[str]) -> None:
         self.scene, self.profile, self._command = scene, profile, command
-        self.stack = AsyncExitStack()
+        self.process, self.stack = Process(scene.workspace, profile), AsyncExitStack()
         self._news: asyncio.Queue[Turn | Exception] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
-        self._processes: list[asyncio.subprocess.Process] = []
         self._turn: asyncio.Task[None] | None = None
         self._waiting: tuple[asyncio.Future[Instruction], Callable[[Instruction], bool]] | None = None
         self._one_question = asyncio.Lock()
-        self._output = ""
 
     @abstractmethod
     async def connect(self) -> None:
@@ -73,7 +66,7 @@ class ProgramConversation(ABC):
         return [first.model]
 
     def placeholders(self, models: list[Model]) -> dict[str, object]:
-        return {"model": wire_name(models[0]), "context_window": models[0].context_window or DEFAULT_WINDOW}
+        return {"model": wire_name(models[0])}
 
     def finished(self, text: str) -> Turn:
         return Turn("done", text)
@@ -90,6 +83,10 @@ class ProgramConversation(ABC):
     @property
     def was_cut_off(self) -> bool:
         return self.gateway.threads.last is not None and self.gateway.threads.last.event.finish == "length"
+
+    @property
+    def _silence(self) -> float:
+        return monotonic() - max(self.gateway.active_at, self.process.heard_at)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -111,9 +108,7 @@ class ProgramConversation(ABC):
 
     async def advance(self, instruction: Instruction) -> Turn:
         if not hasattr(self, "gateway"):
-            models, profile = self.models(instruction), self.profile
-            self.gateway = Gateway(self.scene, profile.wire, profile.side_requests, instruction, models, self.hand_back)
-            await self._launch(models)
+            await self._launch(instruction)
         self.gateway.instruction, self.gateway.active_at = instruction, monotonic()
         self._begin(self._steer(instruction))
         news = await self._next_news()
@@ -143,22 +138,16 @@ class ProgramConversation(ABC):
             self.hand_back(turn)
             return await answer
 
-    async def send(self, line: str) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(line.encode())
-
-    async def receive(self) -> Json | None:
-        """The program's next message, or None at its end. Whatever else it prints is kept for the record."""
-        assert self.process.stdout
-        while line := (await self.process.stdout.readline()).decode(errors="replace"):
-            if message := as_object(line):
-                self.gateway.active_at = monotonic()
-                return message
-            self.note(line)
+    async def outwait_subagents(self) -> None:
+        """For a program that ends its turn while subagents work, and takes another by itself when they report."""
+        gateway, journal = self.gateway, self.scene.journal
+        while gateway.threads.has_delegated:
+            busy = any(one.failed is None for one in gateway.tally.pending)
+            patience = QUIET_SECONDS + busy * journal.limits.command_seconds
+            if not (gateway.flying or self._waiting) and self._silence > patience:
+                return journal.excuse(self._silence)
+            await asyncio.sleep(TICK)
         return None
-
-    def note(self, output: str) -> None:
-        self._output = (self._output + output)[-KEPT_OUTPUT:]
 
     async def plan_file(self, path: str = "") -> str:
         """For a program that does not send the plan's text along. Unless named, it is the one last written."""
@@ -167,32 +156,16 @@ class ProgramConversation(ABC):
             return content.decode("utf-8-sig", "replace")
         return ""
 
-    async def _launch(self, models: list[Model]) -> None:
-        workspace, profile, self._made_at = self.scene.workspace, self.profile, monotonic()
-        self._processes.append(relay := await workspace.spawn([f"{NODE}/bin/node", "-e", RELAY], {}))
-        assert relay.stdout and relay.stderr
-        if not (port := (await relay.stdout.readline()).strip()).isdigit():
-            raise SandboxError(f"the gateway did not start: {(await relay.stderr.read(500)).decode(errors='replace')}")
-        self._begin(self.gateway.serve(relay))
-        values = self.placeholders(models) | {"url": f"http://127.0.0.1:{int(port)}", "key": DUMMY_KEY}
-        values["plans"] = json.dumps(self.scene.mode.planning != "none")
-        values["command_ms"] = round(self.scene.journal.limits.command_seconds * 1000)
-
-        def filled(text: str) -> str:
-            return re.sub(rf"\{{({'|'.join(values)})\}}", lambda name: json.dumps(str(values[name[1]]))[1:-1], text)
-
-        for path, text in profile.files.items():
-            with suppress(OSError):  # an earlier conversation may have put something else at that path
-                await workspace.write(path, filled(text).encode())
-        argv = [*self._command, *(profile.direct_args if self.scene.mode.planning == "none" else ())]
-        self.process = await workspace.spawn(list(map(filled, argv)), {k: filled(v) for k, v in profile.env.items()})
-        self._processes.append(self.process)
-        self._begin(self._keep_output())
-
-    async def _keep_output(self) -> None:
-        assert self.process.stderr
-        while chunk := await self.process.stderr.read(1 << 16):
-            self.note(chunk.decode(errors="replace"))
+    async def _launch(self, first: Instruction) -> None:
+        models, profile, plans = self.models(first), self.profile, self.scene.mode.planning != "none"
+        self.gateway = Gateway(self.scene, profile.wire, profile.side_requests, first, models, self.hand_back)
+        self._made_at, seconds = monotonic(), self.scene.journal.limits.command_seconds
+        window = min(model.context_window or DEFAULT_WINDOW for model in (first.model, first.executor or first.model))
+        values = self.placeholders(models) | {"context_window": window, "compact_at": round(0.9 * window)}
+        values |= {"plans": json.dumps(plans), "command_seconds": seconds, "command_ms": round(seconds * 1000)}
+        await self.process.start([*self._command, *(() if plans else profile.direct_args)], values)
+        self._begin(self.gateway.serve(self.process.relay))
+        self._begin(self.process.keep_output())
 
     async def _steer(self, instruction: Instruction) -> None:
         waiting, self._waiting, turn = self._waiting, None, self._turn
@@ -241,25 +214,21 @@ class ProgramConversation(ABC):
                     return await self._news.get()
             commands = any(one.event.kind == "shell" for one in gateway.tally.pending)
             patience = self.profile.silent_seconds + bool(gateway.tally.pending) * journal.limits.command_seconds
-            if any(process.returncode is not None for process in self._processes):
+            if self.process.has_ended:
                 await self._crash("lost its way to the model")
             elif gateway.flying:  # the wait may turn out to be a rate limit's, which is not the agent's time
                 continue
             elif not journal.seconds_left:
                 return Turn("stopped", "seconds")
-            elif monotonic() - gateway.active_at > patience and commands:
+            elif self._silence > patience and commands:
                 return Turn("stopped", "command_seconds", detail="A command did not end, and the program let it run.")
-            elif monotonic() - gateway.active_at > patience:
+            elif self._silence > patience:
                 await self._crash(f"hung or waited for input for {patience:g} s (agent.silent_seconds)")
         return self._news.get_nowait()
 
     async def _crash(self, cause: str) -> None:
         await asyncio.sleep(TICK)  # for its exit status and last words
-        if self.process.returncode is not None:
-            cause = f"exited with status {self.process.returncode}"
-        output = " ".join(printable(self._output).split()) or "(none)"
-        detail = f"{self.profile.name} {printable(cause)[:KEPT_OUTPUT]}. Its last output: {output}"
-        self.hand_back(Turn("stopped", "crashed", detail=detail))
+        self.hand_back(Turn("stopped", "crashed", detail=self.process.describe_crash(cause)))
 
     def _begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         async def guarded() -> None:
@@ -275,9 +244,6 @@ class ProgramConversation(ABC):
         return task
 
     def _end(self) -> None:
-        """Whatever outlives this ends with the sandbox, and can reach no model meanwhile."""
         for task in self._tasks:
             task.cancel()
-        for process in self._processes:
-            with suppress(ProcessLookupError):
-                process.terminate()
+        self.process.end()
