@@ -1,18 +1,7 @@
 # A self-hosted OpenAI-compatible server: model=local model.name=NAME model.api_base=URL
+defaults:
+  - hosted # for the settings
+  - _self_
+
 _target_: planmeter.models.local.LocalModel
 self_hosted: true
-name: ""
-api_base: null
-api_key_env: null
-temperature: null
-reasoning_effort: null
-max_output_tokens: null
-tool_calls: native
-context_window: null
-retry_seconds: 120
-stall_seconds: 600
-price: # dollars per million tokens
-  input: null
-  output: null
-  cache_read: null
-  cache_write: null

@@ -4,18 +4,15 @@ import json
 import re
 
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from planmeter.events import Usage
-from planmeter.library import BUNDLED
-from planmeter.models.catalog import entry_of
 from planmeter.models.price import price_of
 from planmeter.models.protocol import Message
 from planmeter.models.settings import ModelSettings
 from planmeter.models.tokens import estimate_usage
-from planmeter.models.usage import usage_of
+from planmeter.models.usage import Terms, usage_of
 from support.endpoint import Endpoint
 from support.models import NAMES, converse, model_at
 from support.wires import PATHS, Request, reply_to
@@ -40,6 +37,14 @@ TABLE = {
             {"range": [32000.0, 128000.0], "input_cost_per_token": 2e-6, "output_cost_per_token": 9e-6},
         ]
     },
+    "azure/router": {"input_cost_per_token": 0.14e-6, "output_cost_per_token": 0},
+    "dashscope/thinker": {
+        "input_cost_per_token": 1e-6,
+        "output_cost_per_token": 2e-6,
+        "output_cost_per_reasoning_token": 8e-6,
+        "cache_read_input_token_cost": 0.2e-6,
+        "explicit_cache_read_input_token_cost": 0.1e-6,
+    },
     "ollama/free": {"input_cost_per_token": 0, "output_cost_per_token": 0},
 }
 
@@ -47,7 +52,7 @@ TABLE = {
 @pytest.fixture
 def price(monkeypatch):
     monkeypatch.setattr("planmeter.models.catalog.chat_models", lambda: TABLE)
-    return lambda name, hour_cache=False, **more: price_of(ModelSettings(name=name, **more), hour_cache=hour_cache)
+    return lambda name, **more: price_of(ModelSettings(name=name, **more))
 
 
 @pytest.mark.parametrize("route", NAMES)
@@ -116,7 +121,26 @@ def test_a_long_prompt_moves_the_whole_call_to_the_next_tier(price):
 
 def test_cache_writes_cost_by_how_long_they_are_kept(price):
     assert price("big").cost(Usage(cache_write=1000)) == pytest.approx(0.00375)
-    assert price("big", hour_cache=True).cost(Usage(cache_write=1000)) == pytest.approx(0.006)
+    assert price("big").cost(Usage(cache_write=1000), Terms({"write_1h": 400})) == pytest.approx(0.00225 + 0.0024)
+    assert price("big", price={"cache_write": 1}).cost(Usage(cache_write=1000), Terms({"write_1h": 400})) == 0.001
+    assert price("big").cost(Usage(cache_write=1000), Terms({"write_12h": 400})) is None
+
+
+def test_a_long_prompt_is_never_billed_at_a_short_prompts_rate(price):
+    assert price("big").cost(Usage(input=200_000, cache_write=1000)) is None
+
+
+def test_reasoning_and_asked_for_cache_reads_have_their_own_rates_where_listed(price):
+    counts = {
+        "prompt_tokens": 3000,
+        "completion_tokens": 500,
+        "prompt_tokens_details": {"cached_tokens": 2000, "cache_type": "ephemeral"},
+        "completion_tokens_details": {"reasoning_tokens": 400},
+    }
+    with Endpoint([{"raw": {"choices": [{"message": {"content": "Done."}}], "usage": counts}}]) as endpoint:
+        [reply] = converse(model_at(endpoint, "dashscope/thinker"))
+    assert reply.event.cost_usd == pytest.approx((1000 * 1 + 2000 * 0.1 + 100 * 2 + 400 * 8) / 1e6)
+    assert price("big").cost(Usage(output=500), Terms({"reasoning": 400})) == pytest.approx(0.0075)
 
 
 def test_the_users_rates_win_in_every_tier(price):
@@ -128,6 +152,7 @@ def test_a_price_that_is_not_known_is_none(price):
     assert price("anthropic/other") is None
     assert price("openai/big") is None
     assert price("ollama/free") is None
+    assert price("azure/router") is None
     assert price("big", self_hosted=True, api_base="http://localhost/v1") is None
     assert price("other", price={"input": 1}) is None
     partly = price("other", price={"input": 1, "output": 2})
@@ -141,16 +166,6 @@ def test_a_local_model_never_borrows_a_hosted_namesakes_price():
         model = model_at(endpoint, "local", name="gpt-4o")
         [reply] = converse(model)
     assert (model.priced, model.context_window, reply.event.cost_usd) == (False, None, None)
-
-
-@pytest.mark.parametrize("preset", ["opus", "sonnet", "haiku", "gpt", "gemini", "deepseek", "qwen", "glm"])
-def test_each_preset_is_current_has_a_price_and_holds_a_conversation(preset):
-    name = yaml.safe_load((BUNDLED / f"conf/model/{preset}.yaml").read_text())["name"]
-    assert "deprecation_date" not in entry_of(ModelSettings(name=name))
-    with Endpoint([{"calls": [("Bash", {"command": "ls"})], "usage": (5000, 4000, 90)}]) as endpoint:
-        model = model_at(endpoint, name)
-        assert all(reply.event.cost_usd > 0 for reply in converse(model, 2))
-    assert model.context_window > 100_000
 
 
 @pytest.mark.parametrize("route", ["anthropic", "openrouter/anthropic/claude-sonnet-4.6"])

@@ -98,6 +98,22 @@ def test_a_setting_that_deepseek_would_ignore_is_refused():
     assert len(endpoint.probes) == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "unheeded", "heeded"),
+    [
+        ("gemini/gemini-4-carbon", {"temperature": 0}, {"reasoning_effort": "low"}),
+        ("gemini/gemini-3.6-flash", {"temperature": 0}, {"name": "gemini/gemini-3.5-flash", "temperature": 0}),
+        ("dashscope/qwen4-max", {"reasoning_effort": "medium"}, {"reasoning_effort": "xhigh", "temperature": 0}),
+    ],
+)
+def test_a_setting_that_gemini_or_qwen_would_ignore_is_refused(name, unheeded, heeded):
+    with Endpoint() as endpoint:
+        with pytest.raises(InputError, match=f"does not support model.{next(iter(unheeded))}="):
+            probe(model_at(endpoint, name, **unheeded))
+        probe(model_at(endpoint, name, **heeded))
+    assert len(endpoint.probes) == 1
+
+
 def broken_off(finish):
     choice = {"message": {"content": "I will"}, "finish_reason": finish}
     return 200, {"choices": [choice], "usage": {"prompt_tokens": 2000, "completion_tokens": 100}}
@@ -144,12 +160,12 @@ def test_a_programs_calls_go_to_the_address_that_the_probe_tried(monkeypatch, ro
     body = {"model": "any", "messages": [{"role": "user", "content": "Go."}]}
 
     async def call(model):
-        passage = Passage.to(WIRES[wire], model)
+        passage = Passage.to(WIRES[wire], model, print)
         try:
             assert passage._base.startswith(endpoint.root)  # before anything is sent
             await passage.call(Exchange(1, path, {}, b"", None), body, WIRES[wire].read(path, body))
         finally:
-            await passage.close()
+            await model.close()
 
     with Endpoint() as endpoint:
         monkeypatch.setenv(variable, endpoint.root if route == "anthropic" else endpoint.url)

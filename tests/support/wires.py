@@ -8,7 +8,7 @@ from uuid import uuid4
 
 PATHS = {
     "openai": r"(/v1|/deployments/[^/]+)/chat/completions(\?|$)",
-    "responses": r"/v1/responses$",
+    "responses": r"/v1/responses(\?|$)",
     "anthropic": r"/v1/messages(\?|$)",
     "gemini": r"/models/[^/]+:(generate|streamGenerate)Content",
 }

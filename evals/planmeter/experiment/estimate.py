@@ -52,7 +52,7 @@ def _likely_cost(arm: Arm) -> float | None:
     for part in filter(None, [arm.model, arm.executor if arm.mode.planning != "none" else None]):
         if not (price := price_of(ModelSettings.model_validate(part.settings))):
             return None
-        # Most providers have no rate for cache writes, and bill them as input.
+        # Most providers list no rate for cache writes, or 0, and bill them as input.
         unwritten = call.model_copy(update={"input": call.input + call.cache_write, "cache_write": 0})
-        costs.append(price.cost(call) or price.cost(unwritten) or price.uncached_cost(call) or 0)
+        costs.append(max(price.cost(call) or 0, price.cost(unwritten) or 0) or price.uncached_cost(call) or 0)
     return min(CALLS * sum(costs) / len(costs), arm.limits.cost_usd)

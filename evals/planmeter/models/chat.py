@@ -10,15 +10,21 @@ from secrets import token_hex
 from planmeter.events import Usage
 from planmeter.models.failures import CallFailedError
 from planmeter.models.protocol import Call, Message, ToolSpec
-from planmeter.models.usage import Json, usage_of
+from planmeter.models.usage import USUAL_TERMS, Json, Terms, terms_of, usage_of
 
 EMPTY = "(empty)"  # Anthropic, Gemini and others refuse a message with no content
 MAX_ECHOED = 2000  # characters of broken arguments that the model is shown again
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "reasoning_items")
 _SIGNATURES = ("extra_content", "provider_specific_fields")  # where Gemini's thought signatures travel
 _SERVER_FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
-_FINISHES = dict.fromkeys(("max_tokens", "model_length", "model_context_window_exceeded"), "length")
-_FINISHES["sensitive"] = "content_filter"
+_REASONS = {
+    "stop": "end_turn STOP",
+    "tool_calls": "tool_use",
+    "length": "max_tokens MAX_TOKENS max_output_tokens model_length model_context_window_exceeded CONTINUATION",
+    "content_filter": "content_filter refusal sensitive SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII",
+    "unparsed": "MALFORMED_FUNCTION_CALL UNEXPECTED_TOOL_CALL MALFORMED_RESPONSE malformed_tool_use",
+}
+_FINISHES = {reason: finish for finish, reasons in _REASONS.items() for reason in reasons.split()}
 
 
 @dataclass
@@ -27,9 +33,20 @@ class Completion:
     calls: list[Call] = field(default_factory=list)
     finish: str = ""
     usage: Usage | None = None
+    terms: Terms = USUAL_TERMS
     served_model: str = ""
     echo: Json = field(default_factory=dict)  # the fields that must go back with this message
     quirks: list[str] = field(default_factory=list)
+
+    def take_counts(self, body: Json) -> None:
+        """From a reply as it came over the wire, in any provider's format."""
+        self.usage, self.terms = usage_of(body), terms_of(body)
+        self.served_model = _clean(str(body.get("model") or body.get("modelVersion") or ""))
+
+
+def finish_of(reason: str, otherwise: str | None = None) -> str:
+    """Any provider's reason for stopping, in our words. One that we do not know stays, unless `otherwise` is given."""
+    return _FINISHES.get(reason, otherwise or reason)
 
 
 def encode_tool(tool: ToolSpec) -> Json:
@@ -104,11 +121,10 @@ def read_completion(body: Json) -> Completion:
         content = "".join(part.get("text") or "" for part in content)
     completion = Completion(
         text=_clean(content),
-        finish=_FINISHES.get(finish, finish),
-        usage=usage_of(body),
-        served_model=_clean(body.get("model") or ""),
+        finish=finish_of(finish),
         echo={name: message[name] for name in (*_REASONING, *_SIGNATURES) if message.get(name) is not None},
     )
+    completion.take_counts(body)
     for n, sent in enumerate(message.get("tool_calls") or ()):
         completion.calls.append(_read_call(sent, completion.quirks))
         if signature := {name: sent[name] for name in _SIGNATURES if sent.get(name)}:

@@ -28,7 +28,9 @@ _UNPARSED = re.compile(
 )
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance)", re.IGNORECASE)
 _WRONG_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
-_NO_TOOLS = re.compile(r"not support tools|enable-auto-tool-choice|requires --jinja|support tool use", re.IGNORECASE)
+_NO_TOOLS = re.compile(
+    r"not support (tools|parameters: \['tools)|enable-auto-tool-choice|requires --jinja|support tool use", re.IGNORECASE
+)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 SHOWN = 400  # characters of a server's answer that a message quotes
 

@@ -27,6 +27,11 @@ def address_variables(settings: ModelSettings) -> list[str]:
     return [] if settings.api_base else [f"{provider.upper()}_{ending}" for ending in endings]
 
 
+def address_of(settings: ModelSettings) -> str | None:
+    """None where it is the provider's own."""
+    return settings.api_base or next(filter(None, map(os.environ.get, address_variables(settings))), None)
+
+
 def read_key(settings: ModelSettings) -> str | None:
     if (variable := key_variable(settings)) is None:
         return None
@@ -46,5 +51,5 @@ def read_key(settings: ModelSettings) -> str | None:
 
 
 def unknown_model(name: str) -> InputError:
-    nearest = str(unknown("model", name, full_names())).partition(" Choices:")[0]
+    nearest = str(unknown("model", name, [other for other in full_names() if other != name])).partition(" Choices:")[0]
     return InputError(f"{nearest} A hosted model is written PROVIDER/NAME, as litellm knows it.")

@@ -1,30 +1,19 @@
 """A self-hosted OpenAI-compatible server: vLLM, llama.cpp, Ollama or LM Studio."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 from weakref import WeakKeyDictionary
-
-import aiohttp
 
 from planmeter.errors import InputError
 from planmeter.models import ollama
-from planmeter.models.chat import (
-    Completion,
-    encode_message,
-    encode_tool,
-    expecting_a_reply,
-    read_answer,
-    read_completion,
-)
-from planmeter.models.failures import CallFailedError
+from planmeter.models.chat import Completion, encode_message, encode_tool, expecting_a_reply, read_completion
+from planmeter.models.connection import Request, headers_with
 from planmeter.models.protocol import Message, ToolSpec
-from planmeter.models.remote import CONNECT_SECONDS, RemoteModel
+from planmeter.models.remote import RemoteModel
 from planmeter.models.settings import ModelSettings
 from planmeter.models.usage import Json
 
-Found = TypeVar("Found")
 PROBE_TOKENS = 8  # a small model may ramble for minutes
 
 
@@ -34,21 +23,6 @@ class LocalModel(RemoteModel):
         self._base = str(settings.api_base).rstrip("/").removesuffix("/chat/completions")
         self._root = self._base.removesuffix("/v1")
         self._encoded: WeakKeyDictionary[Message | ToolSpec, bytes] = WeakKeyDictionary()
-
-    def _open(self) -> None:
-        if hasattr(self, "_session"):
-            return
-        headers = {"Content-Type": "application/json"} | _bearer(self.key)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=headers,
-            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-        )
-
-    async def close(self) -> None:
-        if session := vars(self).pop("_session", None):
-            await session.close()
 
     async def probe(self, tools: Sequence[ToolSpec]) -> float:
         cost = await super().probe(tools)
@@ -73,19 +47,13 @@ class LocalModel(RemoteModel):
 
     async def _reaches_ollama(self) -> bool:
         """Whether its own API is at this address too, which a proxy may not pass on."""
-        if window := await _look_up(f"{self._root}/api/ps", self.key, partial(ollama.window_in, name=self.name)):
+        read = partial(ollama.window_in, name=self.name)
+        if window := await self.connection.look_up(f"{self._root}/api/ps", self.key, read):
             self.is_ollama, self.context_window = True, self.settings.context_window or window
         return self.is_ollama
 
-    async def _post(self, url: str, request: bytes) -> Json:
-        try:
-            async with self._session.post(url, data=request, allow_redirects=False) as response:
-                text = (await response.read()).decode(errors="replace")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise CallFailedError("unreachable", str(error)) from None
-        except aiohttp.ClientError as error:
-            raise CallFailedError("transient", f"the connection was lost: {error}") from None
-        return read_answer(response.status, text, response.headers)
+    async def _post(self, url: str, body: bytes) -> Json:
+        return await self.connection.send(Request(url, headers_with(self.key), body))
 
     def _body(self, messages: Sequence[Message], tools: Sequence[ToolSpec], most: int | None) -> bytes:
         """A conversation is sent whole at every turn, so each message is encoded once and the pieces are joined."""
@@ -108,25 +76,4 @@ class LocalModel(RemoteModel):
         return self._encoded.setdefault(part, json.dumps(encoded).encode())
 
     async def _known_names(self) -> list[str]:
-        return await served_names(self._base, self.key)
-
-
-async def served_names(api_base: str, key: str | None) -> list[str]:
-    """The models that an OpenAI-compatible server lists, if it does."""
-    names = await _look_up(f"{api_base.rstrip('/')}/models", key, lambda body: [str(one["id"]) for one in body["data"]])
-    return [name for name in names or () if name.isprintable()]
-
-
-async def _look_up(url: str, key: str | None, read: Callable[[Json], Found]) -> Found | None:
-    timeout = aiohttp.ClientTimeout(total=CONNECT_SECONDS)
-    try:
-        async with aiohttp.request(
-            "GET", url, headers=_bearer(key), allow_redirects=False, timeout=timeout
-        ) as response:
-            return read(await response.json(content_type=None))
-    except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):
-        return None
-
-
-def _bearer(key: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
+        return await self._served_names(self._base)

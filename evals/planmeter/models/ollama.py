@@ -37,9 +37,7 @@ def in_chat_format(body: Json) -> Json:
     message = body["message"] | {"reasoning": body["message"].get("thinking")}
     for call in message.get("tool_calls") or ():
         call["function"]["arguments"] = json.dumps(call["function"].get("arguments") or {}, ensure_ascii=False)
-    usage = {"prompt_tokens": body.get("prompt_eval_count"), "completion_tokens": body.get("eval_count")}
-    choice = {"message": message, "finish_reason": body.get("done_reason")}
-    return {"model": body.get("model"), "choices": [choice], "usage": usage}
+    return body | {"choices": [{"message": message, "finish_reason": body.get("done_reason")}]}
 
 
 def window_in(running: Json, name: str) -> int:

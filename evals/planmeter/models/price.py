@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from math import prod
 
 from planmeter.events import Usage
 from planmeter.models.catalog import Entry, entry_of
-from planmeter.models.settings import ModelSettings, Rates
+from planmeter.models.settings import ModelSettings
+from planmeter.models.usage import USUAL_TERMS, Terms
 
 MILLION = 1_000_000
 _COLUMNS = {
@@ -13,50 +15,63 @@ _COLUMNS = {
     "output": "output_cost_per_token",
     "cache_read": "cache_read_input_token_cost",
     "cache_write": "cache_creation_input_token_cost",
+    "write_1h": "cache_creation_input_token_cost_above_1hr",
+    "write_12h": "cache_creation_input_token_cost_above_12hr",
+    "explicit_read": "explicit_cache_read_input_token_cost",
+    "reasoning": "output_cost_per_reasoning_token",
 }
+# Parts of the four counts that have a rate of their own.
+_PART_OF = {"write_1h": "cache_write", "write_12h": "cache_write", "explicit_read": "cache_read", "reasoning": "output"}
 _LONG_CONTEXT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
 @dataclass(frozen=True)
 class Price:
-    tiers: dict[int, Rates]  # by the prompt length above which a whole call is billed at those rates
+    tiers: dict[int, dict[str, float]]  # by the prompt length above which a whole call is billed at those rates
+    factors: dict[str, float]  # by premium
 
-    def cost(self, usage: Usage) -> float | None:
+    def cost(self, usage: Usage, terms: Terms = USUAL_TERMS) -> float | None:
         """The cost of one call, or None if it holds a kind of token whose rate is unknown."""
         rates = self.tiers[max((floor for floor in self.tiers if floor < usage.context), default=0)]
-        billed = [(count, getattr(rates, kind)) for kind in _COLUMNS if (count := getattr(usage, kind))]
-        if any(rate is None for _, rate in billed):
+        counts = dict(usage)
+        for part, count in terms.parts.items():
+            counts[part] = min(count, counts[_PART_OF[part]])
+            counts[_PART_OF[part]] -= counts[part]
+        if any(count and kind not in rates for kind, count in counts.items()):
             return None
-        return float(sum(count * rate for count, rate in billed) / MILLION)
+        if not self.factors.keys() >= set(terms.premiums):
+            return None
+        plain = sum(count * rates[kind] for kind, count in counts.items() if count) / MILLION
+        return float(plain * prod(self.factors[premium] for premium in terms.premiums))
 
-    def uncached_cost(self, usage: Usage) -> float | None:
-        return self.cost(Usage(input=usage.context, output=usage.output))
+    def uncached_cost(self, usage: Usage, terms: Terms = USUAL_TERMS) -> float | None:
+        return self.cost(Usage(input=usage.context, output=usage.output), terms)
 
 
-def price_of(settings: ModelSettings, *, hour_cache: bool = False) -> Price | None:
-    """The listed price with the user's rates laid over it, or None unless both input and output have a rate.
-
-    With `hour_cache`, cache writes are those kept for an hour, which some agent programs ask for.
-    """
-    entry = entry_of(settings)
-    if hour_cache:
-        hourly = {name.replace("_above_1hr", ""): rate for name, rate in entry.items() if "_above_1hr" in name}
-        entry = {name: rate for name, rate in entry.items() if not name.startswith(_COLUMNS["cache_write"])} | hourly
-    given = settings.price.model_dump(exclude_none=True)
-    tiers = {floor: Rates(**listed | given) for floor, listed in _listed_tiers(entry).items()}
-    return None if tiers[0].input is None or tiers[0].output is None else Price(tiers)
+def price_of(settings: ModelSettings) -> Price | None:
+    """The listed price with the user's rates laid over it, or None unless both input and output have a rate."""
+    entry, given = entry_of(settings), settings.price.model_dump(exclude_none=True)
+    given |= {part: given[whole] for part, whole in _PART_OF.items() if whole in given}
+    tiers = {floor: listed | given for floor, listed in _listed_tiers(entry).items()}
+    # Fast mode always costs more, so with no listed factor its price is unknown. A region does for some models.
+    factors = {"us": 1.0} | (entry.get("provider_specific_entry") or {})
+    return Price(tiers, factors) if {"input", "output"} <= tiers[0].keys() else None
 
 
 def _listed_tiers(entry: Entry) -> dict[int, dict[str, float]]:
     if ranges := entry.get("tiered_pricing"):
         return {0: {}} | {int(tier["range"][0]): _rates(tier) for tier in ranges if "range" in tier}
     base = _rates(entry)
-    if not any(base.values()):  # the table has zeros for self-hosted models and for subscriptions, neither of them free
+    if not (base.get("input") and base.get("output")):  # zeros stand for self-hosting, a subscription or a router
         return {0: {}}
     steps = filter(None, map(_LONG_CONTEXT.fullmatch, entry))
-    return {0: base} | {int(step[2]) * 1000: base | _rates(entry, step[1]) for step in steps}
+    dearer = [step for step in steps if entry[step[0]] != entry[_COLUMNS["input"]]]
+    return {0: base} | {int(step[2]) * 1000: _rates(entry, step[1]) for step in dearer}
 
 
 def _rates(entry: Entry, suffix: str = "") -> dict[str, float]:
     found = {kind: entry.get(column + suffix) for kind, column in _COLUMNS.items()}
-    return {kind: rate * MILLION for kind, rate in found.items() if rate is not None}
+    rates = {kind: rate * MILLION for kind, rate in found.items() if rate is not None}
+    # These are listed only where they differ. A cache that is kept longer always costs more.
+    usual = {part: rates[_PART_OF[part]] for part in ("explicit_read", "reasoning") if _PART_OF[part] in rates}
+    return usual | rates

@@ -12,6 +12,7 @@ from planmeter.events import ModelReplied, Usage
 from planmeter.models import text_tools
 from planmeter.models.catalog import entry_of
 from planmeter.models.chat import Completion
+from planmeter.models.connection import Connection
 from planmeter.models.failures import CallFailedError
 from planmeter.models.keys import key_variable, read_key
 from planmeter.models.price import price_of
@@ -22,7 +23,6 @@ from planmeter.models.tokens import estimate_usage
 
 PROBE = "Reply with the one word: ready"
 PROBE_PATIENCE = 30  # seconds
-CONNECT_SECONDS = 10
 USE_TEXT = "Set model.tool_calls=text to put them in the prompt, or start the server with tool calling switched on."
 RETRIES = logging.getLogger("planmeter.retries")  # one record of level INFO for each, with its cause
 
@@ -36,6 +36,7 @@ class RemoteModel(ABC):
         self.context_window: int | None = settings.context_window or entry_of(settings).get("max_input_tokens")
         self._price = price_of(settings)
         self.priced = self._price is not None
+        self.connection = Connection(direct=settings.self_hosted)
         self.throttle = Throttle(settings.stall_seconds, lambda failure: RETRIES.info(self.describe(failure)))
 
     @cached_property
@@ -43,9 +44,9 @@ class RemoteModel(ABC):
         """Read at the first call, so that a dry run needs none."""
         return read_key(self.settings)
 
-    @abstractmethod
-    def _open(self) -> None:
-        """Get ready for calls, unless that is done. Raises InputError for settings that cannot work."""
+    def _open(self) -> object:
+        """Get ready for calls, before their time starts to count. Raises InputError for settings that cannot work."""
+        return self.key
 
     @abstractmethod
     async def _send(self, messages: Sequence[Message], tools: Sequence[ToolSpec], probing: bool) -> Completion:
@@ -55,8 +56,14 @@ class RemoteModel(ABC):
     async def _known_names(self) -> list[str]:
         """The models that this endpoint is known to serve."""
 
-    @abstractmethod
-    async def close(self) -> None: ...
+    async def _served_names(self, api_base: str) -> list[str]:
+        """The models that an OpenAI-compatible server lists, if it does."""
+        url = f"{api_base.rstrip('/')}/models"
+        names = await self.connection.look_up(url, self.key, lambda body: [str(one["id"]) for one in body["data"]])
+        return [name for name in names or () if name.isprintable()]
+
+    async def close(self) -> None:
+        await self.connection.close()
 
     async def complete(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Reply:
         broken_off: list[ModelReplied] = []
@@ -163,8 +170,8 @@ class RemoteModel(ABC):
             finish=completion.finish,
             usage=usage,
             accuracy="exact" if completion.usage else "estimated",
-            cost_usd=self._price.cost(usage) if self._price else None,
-            uncached_cost_usd=self._price.uncached_cost(usage) if self._price else None,
+            cost_usd=self._price.cost(usage, completion.terms) if self._price else None,
+            uncached_cost_usd=self._price.uncached_cost(usage, completion.terms) if self._price else None,
             waited=waited,
             quirks=list(dict.fromkeys(completion.quirks)),
         )

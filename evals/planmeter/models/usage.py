@@ -1,18 +1,31 @@
 """Reads the token counts of a reply, in any provider's format, as four disjoint counts."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from planmeter.events import Usage
 
 Json = dict[str, Any]
 
 
+class Terms(NamedTuple):
+    """What bears on a call's price besides its four counts, by the names in a Price."""
+
+    parts: Mapping[str, int] = {}  # of those counts, which may have a rate of their own
+    premiums: tuple[str, ...] = ()  # each of which multiplies the whole
+
+
+USUAL_TERMS = Terms()
+
+
 def usage_of(body: Json) -> Usage | None:
     """Takes a reply as it came over the wire. None where it has no count, for which some servers send zeros."""
-    counts = body.get("usage") or body.get("usageMetadata")
+    counts = body.get("usage") or body.get("usageMetadata") or body
     if not isinstance(counts, dict):
         return None
-    if "prompt_tokens" in counts:
+    if "prompt_eval_count" in counts:  # Ollama's own API
+        usage = Usage(input=_count(counts, "prompt_eval_count"), output=_count(counts, "eval_count"))
+    elif "prompt_tokens" in counts:
         usage = _openai(counts, "prompt_tokens", "completion_tokens")
     elif "input_tokens_details" in counts or body.get("object") == "response":
         usage = _openai(counts, "input_tokens", "output_tokens")
@@ -25,6 +38,25 @@ def usage_of(body: Json) -> Usage | None:
             counts, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"
         )
     return usage if usage.context else None
+
+
+def terms_of(body: Json) -> Terms:
+    counts = _within(body, "usage")
+    prompt = _within(counts, "prompt_tokens_details", "input_tokens_details")
+    kept = _within(counts | prompt, "cache_creation", "cache_write_tokens_details")
+    parts = {
+        "write_1h": _count(kept, "ephemeral_1h_input_tokens", "ttl_1h_tokens"),
+        "write_12h": _count(kept, "ttl_12h_tokens"),
+        "explicit_read": _count(prompt, "cached_tokens") if prompt.get("cache_type") == "ephemeral" else 0,
+        "reasoning": _count(_within(counts, "completion_tokens_details", "output_tokens_details"), "reasoning_tokens"),
+    }
+    premiums = tuple(name for name in ("fast", "us") if name in (counts.get("speed"), counts.get("inference_geo")))
+    return Terms({part: count for part, count in parts.items() if count}, premiums)
+
+
+def _within(parent: Json, *names: str) -> Json:
+    """The first of these fields that holds an object."""
+    return next((parent[name] for name in names if isinstance(parent.get(name), dict)), {})
 
 
 def _count(counts: object, *names: str) -> int:

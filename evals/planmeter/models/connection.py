@@ -1,0 +1,120 @@
+"""The one HTTP client of a model. It follows no redirect, keeps no cookie and never sends a request twice."""
+
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import certifi
+from yarl import URL
+
+from planmeter.models.chat import read_answer
+from planmeter.models.failures import CallFailedError
+from planmeter.models.usage import Json
+
+Found = TypeVar("Found")
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 60
+
+
+class Request(NamedTuple):
+    url: str
+    headers: Mapping[str, str]
+    body: bytes | None = None  # None to GET
+
+
+class Connection:
+    def __init__(self, direct: bool) -> None:
+        """Unless `direct`, requests go through the proxy that the environment names."""
+        self._direct = direct
+        self._session: aiohttp.ClientSession | None = None
+        self._routes: dict[str, Json] = {}
+
+    async def open(self, request: Request, **seconds: Any) -> aiohttp.ClientResponse:
+        """The answer as far as its headers. `seconds` are aiohttp's time limits. Call it within `reaching`."""
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive), cookie_jar=aiohttp.DummyCookieJar()
+        )
+        return await self._session.request(
+            "GET" if request.body is None else "POST",
+            headers=request.headers,
+            data=request.body,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, **seconds),
+            **self._route(request.url),
+        )
+
+    async def send(self, request: Request, **seconds: Any) -> Json:
+        """The body of a reply. Anything else raises CallFailedError."""
+        with reaching():
+            async with await self.open(request, **seconds) as response:
+                text = (await response.read()).decode(errors="replace")
+        return read_answer(response.status, text, response.headers)
+
+    async def look_up(self, url: str, key: str | None, read: Callable[[Json], Found]) -> Found | None:
+        """What `read` finds on a page that the server may not have."""
+        try:
+            return read(await self.send(Request(url, headers_with(key)), total=CONNECT_SECONDS))
+        except (CallFailedError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    def _route(self, address: str) -> Json:
+        if address not in self._routes:
+            url = URL(address, encoded="%" in address)  # Bedrock signs the path as it is spelt
+            certificates = _certificates() if url.scheme == "https" else True
+            self._routes[address] = {"url": url, "proxy": None if self._direct else _proxy(url), "ssl": certificates}
+        return self._routes[address]
+
+
+def headers_with(key: str | None) -> dict[str, str]:
+    return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    """Turns the network's errors into CallFailedError."""
+    try:
+        yield
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise CallFailedError("unreachable", str(error)) from None
+    except aiohttp.ClientHttpProxyError as error:  # its own text may hold the proxy's password
+        raise CallFailedError("unreachable", f"the proxy answered {error.status} {error.message}") from None
+    except aiohttp.ClientError as error:
+        raise CallFailedError("transient", f"the connection was lost: {error}") from None
+
+
+def _proxy(url: URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.host_port_subcomponent or ""):
+        return None
+    scheme, _, address = proxy.rpartition("://")
+    if scheme not in ("", "http", "https"):
+        raise CallFailedError("unreachable", f"a {scheme} proxy cannot be used. Name an HTTP one in HTTPS_PROXY")
+    return f"{scheme or 'http'}://{address}"
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A reply can take minutes, and routers drop a connection that is silent for long."""
+    opened = socket.socket(*address[:3])
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if idle := getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE", None):  # Linux, macOS
+        opened.setsockopt(socket.IPPROTO_TCP, idle, IDLE_SECONDS)
+    return opened
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """The system's, and Mozilla's for a Python that comes with none."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
