@@ -6,6 +6,7 @@ python benchmarks/error_rates.py [--runs N] [--study episodes.csv] [coverage bre
 import argparse
 import random as shuffling
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -94,13 +95,19 @@ def crossings(runs):
     table("break-even, %", rows)
 
 
+def with_price(world, ratio):
+    """The world in which a correct result costs this much more. Uneven effects part that from the typical ratio."""
+    return replace(world, ratio=world.ratio * ratio / world.truth()["cost_per_pass"])
+
+
 def verdicts(runs):
     """False verdicts, and whether the further tasks that a report asks for would have shown a ratio of 1.25."""
     random, rows = np.random.default_rng(7), {}
     for name, world in NO_EFFECT.items():
-        found = ([judge(drawn_pair(random, world, *size)).status for _ in range(runs)] for size in SIZES)
+        even = with_price(world, 1)
+        found = ([judge(drawn_pair(random, even, *size)).status for _ in range(runs)] for size in SIZES)
         rows[f"no effect, {name}"] = [np.isin(some, ("better", "worse", "trade_off")).mean() for some in found]
-    world, settled = World(ratio=1.25), []
+    world, settled = with_price(World(), 1.25), []
     for tasks, repeats in SIZES:
         needs = filter(None, (judge(drawn_pair(random, world, tasks, repeats)).more_tasks for _ in range(runs // 5)))
         totals = (tasks + more.if_small for more in needs if more.metric == "cost_per_pass")

@@ -3,6 +3,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from scipy.stats import fisher_exact
 
 from planmeter.analysis.regression import Tolerances
 from planmeter.errors import InputError
@@ -56,6 +57,14 @@ def test_noise_seldom_fails_it_and_never_hides_three_broken_tasks(tmp_path):
 
     assert sum(gate(tmp_path, noisy(True), noisy(True)).status for _ in range(60)) <= 3
     assert all(gate(tmp_path, noisy(True), noisy(False)).status == 1 for _ in range(20))
+
+
+@pytest.mark.parametrize(("repeats", "failures"), [(9, 4), (3000, 1030)])
+def test_on_one_task_the_test_of_passes_is_fishers(tmp_path, repeats, failures):
+    base = episodes("plan", 1, repeats, outcome=passes_if(lambda _, repeat: repeat % 3))
+    new = episodes("plan", 1, repeats, outcome=passes_if(lambda _, repeat: repeat >= failures))
+    expected = fisher_exact([[repeats - failures, failures], [repeats * 2 // 3, repeats // 3]], "less").pvalue
+    assert gate(tmp_path, base, new).checks[0].p == pytest.approx(expected)
 
 
 def test_with_one_repeat_it_names_the_tasks_and_what_it_could_not_see(tmp_path):

@@ -74,6 +74,7 @@ def test_total_tokens_is_summed_only_where_every_count_is_known(tmp_path):
         (CLEAN.replace("a,direct", '"a,direct'), "quotation marks"),
         ("task,mode,outcome,completeness\na,plan,passed,80\n", "above 1"),
         pytest.param(CLEAN + "," * 100_001, "line 4 is over the limit of 100,000 characters", id="long line"),
+        pytest.param(CLEAN + "\n" * 1_100_000, "limit of 1,100,000 lines", id="many lines"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
     ],
 )

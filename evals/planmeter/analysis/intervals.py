@@ -144,16 +144,15 @@ def total_ratio(paired: Paired) -> Estimate:
 
 def ratio_per_pass(spend: Paired, passes: Paired) -> Estimate:
     """The ratio of the arms' spend, failures included, per passed episode."""
-    baseline, treatment = ([sum(task[arm]) for task in passes] for arm in (0, 1))
-    if not sum(baseline) or not sum(treatment):
+    wins = [[sum(task[arm]) for task in passes] for arm in (0, 1)]
+    old, new = map(sum, wins)
+    if not old or not new:
         return Estimate(None, len(spend), "ratio")
-    gains = [new / sum(treatment) - old / sum(baseline) for old, new in zip(baseline, treatment, strict=True)]
+    gains = [treatment / new - baseline / old for baseline, treatment in zip(*wins, strict=True)]
     # As for pass rates, allow for an unseen task that only one of the arms passes.
-    unseen = sum(
-        (fmean(len(task[arm]) for task in passes) / sum(won)) ** 2 for arm, won in enumerate((baseline, treatment))
-    )
+    unseen = fmean((fmean(len(task[arm]) for task in passes) / won) ** 2 for arm, won in enumerate((old, new)))
     bills = ([sum(task[arm]) for task in spend] for arm in (0, 1))
-    return _ratio_of_sums(*bills, scale=sum(baseline) / sum(treatment), gains=gains, unseen=unseen / 2)
+    return _ratio_of_sums(*bills, scale=old / new, gains=gains, unseen=unseen)
 
 
 def _ratio_of_sums(

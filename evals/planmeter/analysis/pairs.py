@@ -58,12 +58,10 @@ class Pair:
     def ratio(self, column: str) -> Estimate:
         return intervals.typical_ratio(self.paired(column))
 
-    def _spend_and_passes(self, column: str) -> tuple[Paired, Paired]:
-        known = self.where(lambda row: row.get(column) is not None and passed(row) is not None)
-        return known.paired(column), known.paired(passed)
-
-    def per_pass(self, column: str) -> Estimate:
-        return intervals.ratio_per_pass(*self._spend_and_passes(column))
+    @cached_property
+    def _spend_and_passes(self) -> tuple[Paired, Paired]:
+        known = self.where(lambda row: row.get(self.currency) is not None and passed(row) is not None)
+        return known.paired(self.currency), known.paired(passed)
 
     @property
     def pass_rates(self) -> list[float]:
@@ -73,7 +71,7 @@ class Pair:
     @property
     def levels_per_pass(self) -> list[float | None]:
         """Likewise for `spend_per_pass`."""
-        both = self._spend_and_passes(self.currency)
+        both = self._spend_and_passes
         return [share(*(sum(sum(task[arm]) for task in paired) for paired in both)) for arm in (0, 1)]
 
     @property
@@ -103,7 +101,7 @@ class Pair:
 
     @cached_property
     def spend_per_pass(self) -> Estimate:
-        return self.per_pass(self.currency)
+        return intervals.ratio_per_pass(*self._spend_and_passes)
 
     @cached_property
     def repeats(self) -> int:
@@ -114,9 +112,7 @@ class Pair:
     @cached_property
     def effects(self) -> dict[str, Estimate]:
         """Every effect for which some task has data in both arms, by its name in summary.json."""
-        effects = {"pass_rate": self.passes, "cost_per_pass": self.per_pass("cost_usd")}
-        if self.currency == "total_tokens":
-            effects["tokens_per_pass"] = self.spend_per_pass
+        effects = {"pass_rate": self.passes, f"{self.unit}_per_pass": self.spend_per_pass}
         effects["total_cost"] = intervals.total_ratio(self.paired("cost_usd"))
         effects |= {column: self.ratio(column) for column in RATIOS}
         if self.repeats > 1:

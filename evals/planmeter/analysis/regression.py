@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, softmax
 
 from planmeter.analysis import intervals
 from planmeter.analysis.intervals import ALPHA, Paired, variance
@@ -14,6 +17,7 @@ from planmeter.analysis.pairs import ByTask, Pair
 from planmeter.analysis.table import Measure, Task, malformed_share, number, passed
 from planmeter.columns import PLAN_SCORES
 
+Chances = NDArray[np.floating]  # of a count being 0, 1, 2...
 Status = Literal["regressed", "ok", "unseen"]
 # The share of the 5% that each test may spend. Passes matter most, and their exact tests seldom use all of theirs.
 WEIGHTS = {"broken_tasks": 8, "pass_rate": 4, "cost_usd": 4, "total_tokens": 4}
@@ -134,21 +138,33 @@ def _noise(paired: Paired) -> tuple[float, int] | None:
     return math.sqrt(variance(intervals.differences(paired)) / len(paired)), len(paired) - 1
 
 
+@cache
+def _hypergeometric(runs: int, wins: int, drawn: int) -> Chances:
+    """Of the wins among so many runs drawn. scipy.stats has it too, but takes longer to import than a gate to run."""
+    won = np.arange(drawn + 1)
+    cells = np.array([won, wins - won, drawn - won, runs - wins - drawn + won])
+    return np.asarray(softmax(-gammaln(cells + 1).sum(axis=0)))
+
+
+def _sum_of(counts: Sequence[Chances]) -> Chances:
+    if len(counts) < 2:
+        return counts[0] if counts else np.ones(1)
+    return np.convolve(_sum_of(counts[::2]), _sum_of(counts[1::2]))
+
+
 def _pass_rate(pair: Pair, tolerance: float) -> Check:
     """The Mantel-Haenszel test, exact: given each task's passes in all, how often would NEW get so few of them?"""
     found = pair.by_task(passed)
-    chances, seen, best, spread = np.ones(1), 0, 1.0, 0.0
+    draws, seen, best, spread = [], 0, 1.0, 0.0
     for base, new in found.values():
         wins, runs = int(sum(base) + sum(new)), len(base) + len(new)
-        ways = [math.comb(wins, won) * math.comb(runs - wins, len(new) - won) for won in range(len(new) + 1)]
-        every = sum(ways)
-        chances = np.convolve(chances, [way / every for way in ways])
+        draws.append(_hypergeometric(runs, wins, len(new)))
         seen += int(sum(new))
-        best *= math.comb(len(base), int(sum(base))) / math.comb(runs, int(sum(base)))  # p, had NEW passed nothing
+        best *= _hypergeometric(runs, int(sum(base)), len(new))[0]  # p, had NEW passed nothing
         rate = (wins + 0.5) / (runs + 1)
         spread += rate * (1 - rate) * (1 / len(base) + 1 / len(new))
     check = _levels(Check(pair, "pass_rate"), found, -1, tolerance)
-    p = float(chances[: seen + 1].sum())
+    p = float(_sum_of(draws)[: seen + 1].sum())
     if min(best, p) > ALPHA:
         return check
     return replace(check, p=p, visible=max(min(_visible(math.sqrt(spread) / len(found), 1000), 1), tolerance))
@@ -161,11 +177,9 @@ def _broken_tasks(pair: Pair, tolerance: float) -> Check:
     """
     found = pair.by_task(passed)
     broken = tuple(task for task, (base, new) in found.items() if all(base) and not any(new))
-    chances = np.ones(1)
-    for base, new in found.values():
-        rate = len(base) / (len(base) + len(new))
-        chance = rate ** len(base) * (1 - rate) ** len(new)
-        chances = np.convolve(chances, [1 - chance, chance])
+    rates = ((len(base) / (len(base) + len(new)), len(base), len(new)) for base, new in found.values())
+    breaks = (rate**before * (1 - rate) ** after for rate, before, after in rates)
+    chances = _sum_of([np.array([1 - chance, chance]) for chance in breaks])
     beyond = len(broken) > tolerance * len(found)
     check = Check(pair, "broken_tasks", new=len(broken), tasks=broken, beyond_tolerance=beyond)
     tails = np.cumsum(chances[::-1])[::-1]

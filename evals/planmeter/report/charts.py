@@ -21,7 +21,7 @@ NAME = re.compile(
 MOST_BARS = 24
 MOST_BREAK_EVENS = 8
 MOST_COLOURS = 10
-LABEL = 44  # characters
+LABEL = 64  # characters
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def groups(study: Study) -> Section:
     )
     for pairs in alike.values():
         if len(pairs) > 1:
-            own, column = f"{pairs[0].unit.capitalize()} of a typical task", "That ratio over the other set-ups'"
+            own, column = f"{pairs[0].unit.capitalize()} of a typical task", "Divided by that of the other set-ups"
             gaps = zip(pairs, against_the_rest(pairs), strict=True)
             blocks += grid(
                 {"Comparison": study.names.pair(pair), own: effect_cell(pair.spend, -1), column: effect_cell(gap)}

@@ -18,7 +18,8 @@ MAX_BYTES = 100_000_000
 MAX_EPISODES = 100_000
 MAX_COLUMNS = 500
 MAX_CELLS = 10_000_000  # short rows are padded, so each column costs memory in every row
-MAX_LINE = 100_000  # characters
+MAX_LINES = 1_100_000  # a spreadsheet may save every one of its 1,048,576 rows
+LONGEST_LINE = 100_000  # characters
 MAX_VALUE = 1e15
 TITLE_LINES = 20  # that may stand above the header
 EMPTY = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -61,9 +62,11 @@ def read_csv(path: Path) -> list[dict[str, Value]]:
 
 
 def _lines(content: str, path: Path) -> Iterator[str]:
+    if content.count("\n") > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines, empty ones included.")
     for number, line in enumerate(re.finditer(r".+\n?|\n", content), 1):
-        if len(line[0]) > MAX_LINE:
-            raise InputError(f"{path}, line {number} is over the limit of {MAX_LINE:,} characters. Shorten it.")
+        if len(line[0]) > LONGEST_LINE:
+            raise InputError(f"{path}, line {number} is over the limit of {LONGEST_LINE:,} characters. Shorten it.")
         yield line[0]
 
 
@@ -77,7 +80,7 @@ def _records(content: str, path: Path) -> tuple[list[str], str, dict[int, list[s
     unnamed, task = [place for place, name in enumerate(header) if not name and place], header.index("task")
     most = min(MAX_EPISODES, MAX_CELLS // len(header))
     try:
-        for record in reader:
+        for record in filter(any, reader):
             cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
             if any(cells[len(header) :]) or any(cells[place] for place in unnamed if place > task):
                 problem = f"has more cells than the header has names. Quote any value that holds {delimiter!r}"
