@@ -67,6 +67,15 @@ def test_no_transcript_is_an_error_and_writes_nothing(projects, tmp_path, name, 
     assert not (tmp_path / "run").exists()
 
 
+def test_a_damaged_file_and_one_in_another_encoding_are_named(projects, tmp_path):
+    whole = (projects / "rollout.jsonl").read_text()
+    (projects / "rollout.jsonl").write_text(whole[:-20])
+    (projects / "piped.jsonl").write_text(whole, "utf-16")
+    said = planmeter("import", projects, "--out", tmp_path / "run").stderr
+    assert "rollout.jsonl has torn or damaged records: 1." in said
+    assert "piped.jsonl holds no JSON object that can be read. Save it as UTF-8" in said
+
+
 def test_several_processes_give_the_same_rows(projects, tmp_path, monkeypatch):
     import_transcripts([projects], tmp_path / "one")
     monkeypatch.setattr("planmeter.transcripts.importer.BYTES_WORTH_A_POOL", 0)

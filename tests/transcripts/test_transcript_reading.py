@@ -1,6 +1,7 @@
 import copy
 import json
 import random
+import re
 import string
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from planmeter.errors import InputError
 from planmeter.events import FileChange
 from planmeter.metrics.row import measure
-from planmeter.runs.folder import encode
+from planmeter.runs.folder import decode, encode
 from planmeter.transcripts.edits import claude_changes
 from planmeter.transcripts.importer import Importer
 from support.transcripts import PLAN, PLAN_PATH, REJECTED, ROOT, Claude, Codex, Sdk, fresh_id
@@ -51,6 +52,28 @@ def test_one_hour_cache_writes_cost_more(tmp_path, hour, write_rate):
     work = Claude().prompt().say(cache_creation={"ephemeral_1h_input_tokens": hour})
     expected = (10 * 3 + 1000 * 0.3 + 100 * write_rate + 50 * 15) / 1e6
     assert one(tmp_path, work, of=["cost_usd"]) == [pytest.approx(expected)]
+
+
+@pytest.mark.parametrize(
+    ("model", "terms", "factor"),
+    [
+        ("claude-opus-5", {"speed": "fast"}, 2),
+        ("claude-opus-5", {"speed": "fast", "inference_geo": "us"}, 2.2),
+        ("claude-haiku-4-5", {"speed": "standard", "inference_geo": "us"}, 1),
+        ("claude-haiku-4-5", {"speed": "fast"}, None),
+    ],
+)
+def test_fast_mode_and_regions_cost_more(tmp_path, model, terms, factor):
+    usual, dearer = rows(tmp_path, Claude().prompt().say(model=model), Claude().prompt().say(model=model, **terms))
+    assert dearer["cost_usd"] == (factor and pytest.approx(usual["cost_usd"] * factor))
+
+
+def test_calls_that_the_server_made_within_a_reply_count_once(tmp_path):
+    own = {"type": "message", "input_tokens": 10, "output_tokens": 50}
+    advice = {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 2000, "output_tokens": 400}
+    work = Claude().prompt().say(blocks=[{"type": "text", "text": "More."}], iterations=[own, advice])
+    expected = 0.001455 + (2000 * 5 + 400 * 25) / 1e6
+    assert one(tmp_path, work, of=["total_tokens", "cost_usd"]) == [REPLY + 2400, pytest.approx(expected)]
 
 
 def test_a_retired_model_has_a_price_and_an_unknown_one_has_none(tmp_path):
@@ -111,6 +134,16 @@ def test_short_message_ids_that_repeat_between_conversations_are_not_copies(tmp_
     for work in works:
         work.records[-1]["message"]["id"] = "msg_1"
     assert [row["total_tokens"] for row in rows(tmp_path, *works)] == [REPLY, REPLY]
+
+
+def test_a_short_message_id_that_comes_again_in_a_conversation_is_another_reply(tmp_path):
+    work, resumed = Claude().prompt(), Claude()
+    for length in (10, 20, 30):
+        work.say(blocks=[{"type": "text", "text": "More."}], input_tokens=length)
+    for record in work.records[1:]:
+        record["message"]["id"] = "msg_1"
+    resumed.records = work.records
+    assert one(tmp_path, work, resumed, of=["input_tokens", "output_tokens", "model_calls"]) == [60, 150, 3]
 
 
 @pytest.mark.parametrize("tool", ["ExitPlanMode", "exit_plan_mode"])
@@ -181,6 +214,38 @@ def test_sdk_results_are_exact_and_hold_calls_that_are_not_logged(tmp_path, cumu
     assert found == [50, 5000, 500, 1000, pytest.approx(0.75), 3 * 1110 + 700, "exact", 0, 0]
 
 
+@pytest.mark.parametrize("cost", [None, float("inf"), float("nan"), -1])
+def test_a_running_total_after_one_with_no_cost_is_not_added_to_it(tmp_path, cost):
+    log = Sdk().read().result(1, 50, cost).read().result(2, 100, 2 * 0.001455)
+    assert one(tmp_path, log, of=["total_tokens", "cost_usd"]) == [2 * REPLY, pytest.approx(2 * 0.001455)]
+
+
+def test_only_the_first_and_last_texts_of_a_file_are_kept_whichever_file_records_them(tmp_path):
+    parent = Claude().prompt().edit("a", "b", original="a\n")
+    child = Claude(parent).edit("b", "c", original="b\n")
+    parent.edit("c", "d", original="c\n")
+    resumed = Claude()
+    resumed.records = parent.records
+    for work in (parent, child, resumed):
+        work.save(tmp_path / f"{work.id}.jsonl")
+    [events], _ = imported(tmp_path)
+    changes = [change for event in events if event.type == "step" for change in event.changes]
+    assert [(change.before, change.after) for change in changes] == [("a\n", None), (None, None), (None, "d\n")]
+
+
+def test_exit_codes(tmp_path):
+    head = "Chunk ID: 1\nWall time: 1 seconds\nProcess "
+    codex = Codex().prompt().call("exec_command", {"cmd": "pytest"}, f"{head}running with session ID 7\nOutput:\n")
+    codex.call("write_stdin", {"session_id": 7}, f"{head}exited with code 2\nOutput:\n")
+    codex.call("exec_command", {"cmd": "pytest"}, "aborted by user")
+    claude = Claude().prompt().call("Bash", {"command": "pytest"}, "Exit code 3\nE", True)
+    claude.call("Bash", {"command": "grep a b"}, "", details={"returnCodeInterpretation": "No matches found"})
+    claude.call("Bash", {"command": "ls"})
+    for work, expected in ((codex, [2, None, None]), (claude, [3, 1, 0])):
+        [events], _ = imported(work.save(tmp_path / "a.jsonl"))
+        assert [event.exit_code for event in events if event.type == "returned"] == expected
+
+
 def test_a_reply_that_the_sdk_retried_is_not_billed(tmp_path):
     log = Sdk().say("Let me").read().say().result(replies=2, output=90, cost=0.1)
     assert one(tmp_path, log, of=[*COUNTS, "token_accuracy"]) == [20, 2000, 200, 90, "exact"]
@@ -217,12 +282,29 @@ def test_codex_usage_recorded_in_two_ways_counts_once(tmp_path):
 
 def test_codex_forks_and_subagents_count_once(tmp_path):
     parent = Codex().prompt().patch("*** Add File: src/new.py\n+x = 1").say()
-    fork = Codex(forked_from_id=parent.id)
-    fork.records, fork.replies = fork.records + parent.records, parent.replies
+    fork = fork_of(parent)
     spawned = {"subagent": {"thread_spawn": {"parent_thread_id": parent.id}}}
     children = [Codex(source=spawned).prompt().say() for _ in range(2)]
     found = one(tmp_path, parent, fork.prompt("Otherwise.").say(), *children, of=["total_tokens", "lines_written"])
     assert found == [5 * CODEX_REPLY, 1]
+
+
+def fork_of(parent):
+    fork = Codex(forked_from_id=parent.id)
+    fork.records, fork.replies = fork.records + parent.records, parent.replies
+    return fork
+
+
+def test_codex_forks_of_a_missing_parent_count_its_history_once(tmp_path):
+    parent = Codex().prompt().say().say()
+    assert one(tmp_path, fork_of(parent).prompt().say(), fork_of(parent), of=["total_tokens"]) == [3 * CODEX_REPLY]
+
+
+def test_an_overflow_in_a_codex_fork_is_no_copy_of_its_parents(tmp_path):
+    overflow = {"type": "token_count", "info": {"total_token_usage": {"total_tokens": 272_000}}}
+    parent = Codex().prompt().add("event_msg", **overflow).say()
+    fork = fork_of(parent).prompt().say().add("event_msg", **overflow)
+    assert one(tmp_path, parent, fork, of=["total_tokens"]) == [2 * CODEX_REPLY]
 
 
 @pytest.mark.parametrize("mode", ["plan", "plan_fresh"])
@@ -266,6 +348,22 @@ def made_up(length, seed):
         ("password: {}", 12),
         ("curl -H 'Authorization: Bearer {}'", 30),
         ("postgres://editor:{}@db/ledger", 6),
+        ("postgres://editor:p@{}@db/ledger", 12),
+        ("https://{}@git.example/ledger", 40),
+        ("https://files.example/a?sig={}&b=1", 40),
+        ("Cookie: theme=dark; session={}", 32),
+        ("Server=db;Password={};", 12),
+        ("<password>{}</password>", 12),
+        ("mysql -u root -p{} ledger", 12),
+        ("the password is {}.", 12),
+        ('DB_PASSWORD="open {} sesame"', 12),
+        ("- name: DB_PASSWORD\n  value: {}", 12),
+        ("ENV API_KEY {}", 20),
+        ("${{DB_PASSWORD:-{}}}", 12),
+        ('os.environ["API_KEY"] = "{}"', 20),
+        ("CREATE USER editor WITH PASSWORD '{}'", 12),
+        (r"{{\"password\": \"{}\"}}", 12),
+        ("\x1b[32mDB_PASSWORD\x1b[0m={}", 12),
         ("-----BEGIN RSA " + "PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", 64),
         ("     1→-----BEGIN " + "PRIVATE KEY-----\n     2→{}\n", 64),
     ],
@@ -279,6 +377,20 @@ def test_secrets_are_masked_wherever_they_stand(tmp_path, shape, length):
     stored = b"".join(map(encode, events)).decode()
     assert not any(secret in stored for secret in secrets)
     assert measure(events)["lines_reworked"] == 1
+
+
+def test_a_short_secret_is_masked_as_an_argument_and_one_with_a_digit_everywhere(tmp_path):
+    work = Claude().prompt("DB_PASSWORD=Tr0ub4dor").call("Bash", {"command": "login editor Tr0ub4dor"})
+    work.call("mcp__db__connect", {"login": {"password": "swordfish"}, "token": "execute"})
+    [events], _ = imported(work.save(tmp_path / "a.jsonl"))
+    stored = b"".join(map(encode, events))
+    assert b"Tr0ub4dor" not in stored and b"swordfish" not in stored
+    assert {event.phase for event in events} == {"execute"}
+
+
+def test_a_secret_that_begins_with_another_is_masked_whole(tmp_path):
+    [events], _ = imported(Claude().prompt("A_KEY=walnut B_KEY=walnut12345").say().save(tmp_path / "a.jsonl"))
+    assert re.fullmatch(r"A_KEY=(\[secret-\d\]) B_KEY=(?!\1)\[secret-\d\]", events[1].text)
 
 
 def test_code_that_only_speaks_of_secrets_is_left_alone(tmp_path):
@@ -314,10 +426,23 @@ def test_a_field_of_the_wrong_type_never_ends_the_import(tmp_path_factory, sampl
     assert 0 < measure(events)["total_tokens"] <= 4 * REPLY
 
 
-def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("planmeter.transcripts.records.MAX_RECORD_BYTES", 2000)
+def test_a_line_at_the_limit_is_read_and_one_past_it_refused(tmp_path, monkeypatch):
+    path = Claude().prompt("x" * 3000).say().save(tmp_path / "a.jsonl")
+    length = path.read_bytes().index(b"\n") + 1
+    monkeypatch.setattr("planmeter.transcripts.records.MAX_RECORD_BYTES", length)
+    assert one(tmp_path, of=["total_tokens"]) == [REPLY]
+    monkeypatch.setattr("planmeter.transcripts.records.MAX_RECORD_BYTES", length - 1)
     with pytest.raises(InputError, match="over the limit"):
-        rows(tmp_path, Claude().prompt("x" * 3000).say())
+        rows(tmp_path)
+
+
+@pytest.mark.parametrize("depth", [190, 197, 198, 199, 200, 201, 5000])
+def test_deeply_nested_arguments_give_a_log_that_can_be_read(tmp_path, depth):
+    for work in (Claude().prompt().call("x", {"a": "NEST"}), Codex().prompt().call("x", {"a": "NEST"}, "")):
+        path = work.say().save(tmp_path / "a.jsonl")
+        path.write_text(re.sub(r'\\?"NEST\\?"', "[" * depth + "]" * depth, path.read_text()))
+        [events], _ = imported(path)
+        assert [decode(encode(event)) for event in events] == events
 
 
 def test_a_file_made_and_deleted_in_one_reply_is_no_change(tmp_path):

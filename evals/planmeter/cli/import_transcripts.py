@@ -35,8 +35,8 @@ def import_transcripts(
         raise InputError(f"{out} already holds a run. Choose a new or empty folder.")
     RunFolder.require_unused(out)
     importer = Importer([path.expanduser() for path in paths], numbers_only)
-    for refusal in importer.refused:
-        print("Skipped:", repr(refusal)[1:-1], file=sys.stderr)  # a file's name may hold escape codes
+    for warning in importer.warnings():
+        print("Skipped:", repr(warning)[1:-1], file=sys.stderr)  # a file's name may hold escape codes
     manifest = Manifest(
         source="import",
         created=datetime.now(UTC).isoformat(timespec="seconds"),

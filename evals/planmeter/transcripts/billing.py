@@ -27,9 +27,8 @@ def costs(reply: Reply) -> tuple[float | None, float | None]:
     price = listed_price(reply.model)
     if not price or not reply.tokens:
         return reply.cost_usd, None
-    usage = Usage(**reply.tokens._asdict())
-    listed = price.cost(usage, {"write_1h": reply.hour_cache_write})
-    return listed if reply.cost_usd is None else reply.cost_usd, price.uncached_cost(usage)
+    usage, terms = Usage(**reply.tokens._asdict()), reply.terms
+    return price.cost(usage, terms) if reply.cost_usd is None else reply.cost_usd, price.uncached_cost(usage, terms)
 
 
 def settle(conversation: Conversation) -> bool:
@@ -102,7 +101,8 @@ def _raise_to(bill: Bill, base: Bill, replies: dict[str, list[Reply]], planning:
             rest.planning = max(reversed(own), key=lambda reply: reply.subagent).planning if own else planning
             own.append(rest)
             unrecorded.append(rest)
-        if model in bill.costs and (due := bill.costs[model] - base.costs.get(model, 0.0)) > 0:
+        both_priced = model in bill.costs and (model in base.costs or model not in base.tokens)
+        if both_priced and (due := bill.costs[model] - base.costs.get(model, 0.0)) > 0:
             _share_cost(due, own)
     return unrecorded
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Hashable, Iterator
 from itertools import count
 
-from planmeter.agents.tool_kinds import is_plan_file, kind_of, path_of
-from planmeter.events import Fault
+from planmeter.agents.tool_kinds import exit_code_in, fault_of, is_plan_file, kind_of, path_of
+from planmeter.models.usage import terms_of
 from planmeter.transcripts.edits import FileEnds, claude_changes
-from planmeter.transcripts.moves import Bill, Call, Conversation, Prompt, Reply, Submission, Switch, Tokens
+from planmeter.transcripts.moves import Bill, Call, Conversation, Prompt, Reply, Submission, Switch, Tokens, amount
 from planmeter.transcripts.records import UNKNOWN, Record, text_of, time_of
 
 # Record types that hold nothing to measure.
@@ -19,10 +19,10 @@ _NOT_TYPED_BY_THE_USER = ("<local-command-", "<bash-", "<system-reminder>", "[Re
 _CARRY = "Implement the following plan:"
 _CARRY_FOOTER = "\nIf you need specific details from before exiting plan mode"
 _ORIGIN = re.compile(r"read the full transcript at: .{0,1000}?([0-9a-f-]{36})\.jsonl")
-_FAULTS: dict[str, Fault] = {"InputValidationError": "wrong_schema", "No such tool available": "unknown_tool"}
 _PLAN_MODE_NOTICES = {"plan_mode": True, "plan_mode_reentry": True, "plan_mode_exit": False}
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _BILLED = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+_BILLED_APART = ("advisor_message", "compaction")  # calls that the server makes within a reply, outside its counts
 _UNIQUE_ID_LENGTH = 24  # the provider's ids are random; a gateway's short ones may count from 1 in every conversation
 
 
@@ -102,25 +102,39 @@ class ClaudeReader:
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
             return
         self._begin_query(record)
-        key = message.get("id") or record.get("requestId") or record.get("uuid") or len(self.replies)
-        if key not in self.replies:
-            agent = str(record.get("agentId") or "")
-            reply = self.replies[key] = Reply(self.now, str(message.get("model") or "unknown"), _is_subagent(record))
-            reply.purpose = "compaction" if agent.startswith("acompact") else "turn"
-            self.subagents_seen.add(agent)
-            self.conversation.moves.append(reply)
-        reply = self.replies[key]
-        # Each line of a reply repeats its usage, and until a stop reason comes the output count is a placeholder.
         usage = message.get("usage") or {}
         tokens = Tokens.read(usage, *_USAGE)
+        reply = self._reply_of(record, tokens)
+        # Each line of a reply repeats its usage, and until a stop reason comes the output count is a placeholder.
         if any(tokens) and (reply.tokens is None or tokens.output >= reply.tokens.output):
-            reply.tokens = tokens
-            reply.hour_cache_write = Tokens.read(usage.get("cache_creation") or {}, "ephemeral_1h_input_tokens")[0]
+            reply.tokens, reply.terms = tokens, terms_of(message)
             reply.finish = str(message.get("stop_reason") or reply.finish)
             reply.exact = bool(reply.finish)
+        for index, inner in enumerate(usage.get("iterations") or ()):
+            if inner.get("type") in _BILLED_APART and self._is_new(id(reply), index):
+                side = Reply(self.now, str(inner.get("model") or reply.model), True, "side", exact=True)
+                side.tokens, side.terms = Tokens.read(inner, *_USAGE), terms_of({"usage": inner})
+                self.conversation.moves.append(side)
         content = message["content"]
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             self._block(reply, block)
+
+    def _reply_of(self, record: Record, tokens: Tokens) -> Reply:
+        """The reply that a line belongs to. A short id may come again, and then the prompt's counts tell them apart."""
+        message, prompt = record["message"], tokens[:3]
+        name = str(message.get("id") or record.get("requestId") or record.get("uuid") or len(self.replies))
+        short = len(name) < _UNIQUE_ID_LENGTH and any(prompt)
+        if short and (name, prompt) in self.replies:
+            return self.replies[name, prompt]
+        if name not in self.replies or (short and self.replies[name].exact):
+            agent = str(record.get("agentId") or "")
+            reply = self.replies[name] = Reply(self.now, str(message.get("model") or "unknown"), _is_subagent(record))
+            reply.purpose = "compaction" if agent.startswith("acompact") else "turn"
+            self.subagents_seen.add(agent)
+            self.conversation.moves.append(reply)
+        if short:
+            self.replies[name, prompt] = self.replies[name]
+        return self.replies[name]
 
     def _block(self, reply: Reply, block: Record) -> None:
         if block["type"] == "text" and str(block["text"]) not in reply.texts:
@@ -158,11 +172,9 @@ class ClaudeReader:
         if reply is None or call is None or (call.output is not None and not details):
             return
         call.output, call.failed, call.ended = text_of(result.get("content")), bool(result.get("is_error")), self.now
-        if call.failed:
-            call.fault = next((fault for sign, fault in _FAULTS.items() if sign in call.output[:80]), None)
-        if call.kind == "shell" and not details.get("backgroundTaskId"):
-            status = re.match(r"Exit code (\d{1,5})", call.output)
-            call.exit_code = 0 if not call.failed else int(status[1]) if status else None
+        call.fault = fault_of(call.output) if call.failed else None
+        if call.kind == "shell":
+            call.exit_code = exit_code_in(details)
         elif call.kind == "write" and not call.failed and isinstance(call.arguments, dict):
             call.changes = claude_changes(call.arguments, details, call.output)
             path = path_of(call.arguments)
@@ -196,12 +208,12 @@ class ClaudeReader:
         if not self._is_new(record.get("uuid"), repr(models)):
             return
         # A model's name may carry its context window, as in `claude-opus-4-6[1m]`, which its replies leave out.
-        bill = Bill(self.now, {}, {}, record["duration_ms"] / 1000 if "duration_ms" in record else None)
+        bill = Bill(self.now, {}, {}, amount(record["duration_ms"]) / 1000 if "duration_ms" in record else None)
         for name, counts in models.items():
             model = name.partition("[")[0]
             bill.tokens[model] = Tokens.read(counts, *_BILLED).plus(bill.tokens.get(model, Tokens()))
             if counts.get("costUSD") and model.startswith("claude-") and not record.get("hasUnknownModelCost"):
-                bill.costs[model] = float(counts["costUSD"]) + bill.costs.get(model, 0.0)
+                bill.costs[model] = amount(counts["costUSD"]) + bill.costs.get(model, 0.0)
         self.conversation.moves.append(bill)
         if record["type"] == "result":
             self.ended_session = _session(record)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from planmeter.agents.tool_kinds import command_of
+from planmeter.agents.tool_kinds import command_of, fault_of, outcome_of, session_of
 from planmeter.transcripts.edits import patch_changes, recorded_changes
 from planmeter.transcripts.moves import Call, Conversation, Move, Prompt, Reply, Submission, Switch, Tokens
 from planmeter.transcripts.records import MISSHAPEN, UNKNOWN, Record, text_of, time_of
@@ -17,7 +17,6 @@ _BOOKKEEPING = ("world_state", "inter_agent_communication", "inter_agent_communi
 _INJECTED = re.compile(r"\s*(# AGENTS\.md instructions|<[a-z]+_[a-z_]+>|<skill>)")  # by Codex, in the user's role
 _PLAN = re.compile(r"^<proposed_plan>\s*$(.*?)(?:^</proposed_plan>|\Z)", re.MULTILINE | re.DOTALL)
 _CARRY = "A previous agent produced the plan below"
-_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _USAGE = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
@@ -82,8 +81,10 @@ class CodexReader:
         return self.conversation
 
     def _meta(self, meta: Record) -> None:
-        for thread in (meta["id"], meta.get("forked_from_id")):
-            self.inherited |= self.counted.get(str(thread), set())
+        own = self.counted.setdefault(self.thread or str(meta["id"]), set())
+        for thread in filter(None, (meta["id"], meta.get("forked_from_id"))):
+            # Where a parent's file is missing, the first fork's copy of its history stands for it.
+            self.inherited |= self.counted.setdefault(str(thread), own)
         if not self.thread:  # a later one heads the copy of a parent's history
             self.thread = str(meta["id"])
             self.subagent = isinstance(meta.get("source"), dict) and "subagent" in meta["source"]
@@ -112,7 +113,7 @@ class CodexReader:
         total = Tokens.read(info["total_token_usage"], *_USAGE)
         last = Tokens.read(info.get("last_token_usage") or {}, *_USAGE)
         previous, self.total = self.total, total
-        if total == previous:
+        if total == previous or not any(total):  # an overflow of the window sets every count to 0
             return
         grown = total.minus(previous) if previous and total != last else None
         self._count("total", total, grown if grown and min(grown) >= 0 else last if any(last) else total)
@@ -133,7 +134,7 @@ class CodexReader:
         reply = self.reply or self._current()
         # OpenAI's input count includes the cached tokens, and its output count the reasoning.
         reply.tokens = usage._replace(input=max(usage.input - usage.cache_read - usage.cache_write, 0))
-        reply.exact = True
+        reply.exact = usage.input >= usage.cache_read + usage.cache_write
 
     def _current(self) -> Reply:
         """The reply that a new item belongs to. Its usage comes before or after its items, as the version has it."""
@@ -168,23 +169,21 @@ class CodexReader:
 
     def _output(self, call: Call, output: object) -> None:
         text = text_of(output.get("content") if isinstance(output, dict) else output)
-        header = text[:300].partition("\nOutput:")[0]
-        if status := _EXIT_CODE.search(header):
-            call.exit_code = int(status[1])
-        elif text.startswith('{"output"'):
+        call.exit_code, problem = outcome_of("shell", text, failed=None)  # a patch's result is framed as a command's
+        if text.startswith('{"output"'):
             with suppress(*MISSHAPEN):
                 wrapped = from_json(text)
                 text, call.exit_code = str(wrapped["output"]), int(wrapped["metadata"]["exit_code"])
         call.output, call.ended = text, self.now
         applied = "Success. Updated the following files" in text
-        call.failed = bool(call.exit_code) or (call.kind == "write" and not applied and call.exit_code is None)
-        if text.startswith(("failed to parse function arguments", "unsupported call")):
-            call.failed, call.fault = True, call.fault or ("unknown_tool" if text[0] == "u" else "wrong_schema")
+        unapplied = call.kind == "write" and not applied and call.exit_code is None
+        fault = None if applied or call.exit_code is not None else fault_of(text)
+        call.failed, call.fault = bool(call.exit_code or problem or unapplied or fault) or None, call.fault or fault
         arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
         if not call.changes and (applied or (call.kind == "write" and not call.failed)):
             call.changes = patch_changes(str(arguments.get("input") or command_of(arguments)))
-        if process := re.search(r"Process running with session ID (\d+)", header):
-            self.running.setdefault(process[1], call)
+        if process := session_of(text):
+            self.running.setdefault(process, call)
         elif started := self.running.pop(str(arguments.get("session_id")), None):
             started.exit_code, started.failed = call.exit_code, call.failed
 
@@ -200,7 +199,8 @@ def _call(item: Record) -> Call:
     call = Call(str(item.get("call_id") or item["id"]), str(item.get("name") or "local_shell"), {})
     arguments = item.get("arguments", item.get("action") or {"input": item.get("input")})
     try:
-        arguments = from_json(arguments or "{}") if isinstance(arguments, str) else arguments
+        if isinstance(arguments, str):  # read a level down, as the log will hold them, since nesting has a limit
+            [arguments] = from_json(f"[{arguments or {}}]")
     except ValueError:
         call.fault = "invalid_json"
     call.arguments = arguments if isinstance(arguments, dict) else str(arguments)

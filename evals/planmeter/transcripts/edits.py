@@ -9,6 +9,7 @@ from typing import Any
 from planmeter.agents.tool_kinds import PATCH_SECTION, path_of
 from planmeter.events import MAX_STORED_TEXT, FileChange
 from planmeter.metrics.changes import net_changes
+from planmeter.transcripts.records import MAX_RECORD_BYTES
 
 _MOVE_TO = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
 
@@ -50,9 +51,13 @@ def claude_changes(arguments: dict[str, Any], details: dict[str, Any], output: s
 def _apply(path: str, original: str, edits: list[dict[str, Any]]) -> FileChange | None:
     text = original
     for edit in edits:
-        if not edit.get("old_string") or edit["old_string"] not in text:
+        old = edit.get("old_string")
+        if not old or old not in text:
             return None
-        text = text.replace(edit["old_string"], edit["new_string"], -1 if edit.get("replace_all") else 1)
+        times = text.count(old) if edit.get("replace_all") else 1
+        if times * len(edit["new_string"]) > MAX_RECORD_BYTES - len(text):  # replacements can multiply a file
+            return None
+        text = text.replace(old, edit["new_string"], times)
     if len(edits) > 1 or edits[0].get("replace_all") or len(original + text) > MAX_STORED_TEXT:
         return FileChange.between(path, original, text)
     # Most edits touch a few lines of a long file, and comparing only those is several times faster.

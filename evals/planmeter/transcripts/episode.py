@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from planmeter import events as log
-from planmeter.agents.tool_kinds import path_of, problem_of, target_of
+from planmeter.agents.tool_kinds import outcome_of, path_of, session_of, target_of
 from planmeter.transcripts.billing import costs, settle
 from planmeter.transcripts.edits import combine
 from planmeter.transcripts.moves import Bill, Call, Conversation, Prompt, Reply, Submission, Tokens
@@ -132,8 +132,13 @@ class _Writer:
         if call.output is None:
             return
         failed = call.failed and not fault and (kind != "exit_plan" or not reply.plan)
-        problem = problem_of(kind, call.output, reply.planning and target != log.PLAN_FILE) if failed else None
-        yield log.ToolReturned(**stamp, id=call.id, output=call.output, exit_code=call.exit_code, problem=problem)
+        may_be_blocked = reply.planning and target != log.PLAN_FILE
+        exit_code, problem = (
+            (None, None) if fault else outcome_of(kind, call.output, failed, call.exit_code, may_be_blocked)
+        )
+        if session_of(call.output):  # it ended while a later call polled it
+            exit_code = call.exit_code
+        yield log.ToolReturned(**stamp, id=call.id, output=call.output, exit_code=exit_code, problem=problem)
         if kind == "ask" and not call.failed:
             yield log.UserResponded(**_users(stamp), to="question", decision="answer", text=call.output)
         elif kind == "exit_plan" and failed and not reply.subagent:

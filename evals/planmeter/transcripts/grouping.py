@@ -10,7 +10,7 @@ from pathlib import Path
 from planmeter.errors import InputError
 from planmeter.transcripts.claude import ClaudeReader
 from planmeter.transcripts.codex import CodexReader
-from planmeter.transcripts.records import MISSHAPEN, read_records, time_of
+from planmeter.transcripts.records import MISSHAPEN, TORN, read_records, time_of
 
 Reader = type[ClaudeReader] | type[CodexReader]
 READERS: tuple[Reader, ...] = (CodexReader, ClaudeReader)
@@ -22,6 +22,7 @@ class Source:
     reader: Reader
     began: float = math.inf
     ended: float = 0.0
+    torn: int = 0  # stretches that are no JSON object
     plans: dict[int, float] = field(default_factory=dict)  # when each plan was submitted, by the hash of its text
     carried: list[tuple[int, float]] = field(default_factory=list)  # the plans that it was opened with
 
@@ -52,8 +53,6 @@ def group_files(files: Sequence[Path]) -> tuple[list[list[Source]], list[str]]:
     groups, sources, refused = _Groups(), [], []
     for path in files:
         try:
-            if not path.stat().st_size:
-                raise InputError(f"{path} is empty.")
             sources.append(_survey(path, groups))
         except InputError as error:
             refused.append(str(error))
@@ -66,9 +65,10 @@ def group_files(files: Sequence[Path]) -> tuple[list[list[Source]], list[str]]:
 
 
 def _survey(path: Path, groups: _Groups) -> Source:
-    source = None
+    source, skipped, records = None, Counter[str](), 0
     keys: set[Hashable] = set()
-    for record in read_records(path, Counter()):
+    for record in read_records(path, skipped):
+        records += 1
         with suppress(*MISSHAPEN):  # the reader counts these
             if source is None:
                 readers = [reader for reader in READERS if reader.recognises(record)]
@@ -82,9 +82,13 @@ def _survey(path: Path, groups: _Groups) -> Source:
                     source.carried.append((hash(value), source.ended))
                 else:
                     keys.add((role, value))
+    if not records and skipped:
+        advice = "Decompress it first" if path.suffix in (".zst", ".gz") else "Save it as UTF-8, with only JSON in it"
+        raise InputError(f"{path} holds no JSON object that can be read. {advice}.")
     if source is None:
-        advice = " Decompress it first." if path.suffix in (".zst", ".gz") else ""
-        raise InputError(f"{path} is not a Claude Code transcript, an Agent SDK log or a Codex rollout.{advice}")
+        fault = "not a Claude Code transcript, an Agent SDK log or a Codex rollout" if records else "empty"
+        raise InputError(f"{path} is {fault}.")
+    source.torn = skipped[TORN]
     for key in keys:
         groups.share(path, key)
     return source

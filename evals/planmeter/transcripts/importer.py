@@ -23,7 +23,7 @@ from planmeter.transcripts.records import MISSHAPEN, TORN, find_files, read_reco
 REFUSALS_SHOWN = 20
 RECORDS_GLANCED_AT = 100
 BYTES_WORTH_A_POOL = 50_000_000
-BYTES_TAKEN_ALONE = 40_000_000  # an episode takes about twice its size in memory
+BYTES_TAKEN_ALONE = 40_000_000  # an episode takes about its own size in memory
 WORKERS = 2  # each takes over 100 MB
 EPISODES = "Episodes imported"
 
@@ -40,13 +40,18 @@ class Importer:
                 "\n".join([f"No transcript in {', '.join(map(str, paths))} {lack}.", *self.refused[:REFUSALS_SHOWN]])
             )
 
+    def warnings(self) -> list[str]:
+        """What is skipped, by name. These are for the user alone, and go into no report."""
+        damaged = (source for sources in self.groups for source in sources if source.torn)
+        return self.refused + [f"{source.path} has torn or damaged records: {source.torn:,}." for source in damaged]
+
     def run(self, save: Save) -> Counter[str]:
         """Give each episode's name and masked events to `save`, which may be called in another process.
 
         Returns what a reader of the report must know, as counts that hold no name.
         """
         convert, work = partial(_convert, save, self.salt), dict(zip(self._names(), self.groups, strict=True))
-        tally = Counter({"Files skipped as empty or no transcript": len(self.refused)})
+        tally = Counter({"Files skipped as empty, unreadable, over a limit or no transcript": len(self.refused)})
         sizes = {name: sum(source.path.stat().st_size for source in sources) for name, sources in work.items()}
         short = [name for name, size in sizes.items() if size < BYTES_TAKEN_ALONE]
         if sum(sizes[name] for name in short) > BYTES_WORTH_A_POOL:

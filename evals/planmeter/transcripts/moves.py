@@ -6,6 +6,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 from planmeter.agents.tool_kinds import kind_of
 from planmeter.events import Fault, FileChange, ToolKind
+from planmeter.models.usage import USUAL_TERMS, Terms
+
+
+def amount(given: Any) -> float:
+    """A count, a cost or a duration, where one that is absent is 0."""
+    if not 0 <= (value := float(given or 0)) < 1e15:
+        raise ValueError("not an amount")
+    return value
 
 
 class Tokens(NamedTuple):
@@ -16,8 +24,8 @@ class Tokens(NamedTuple):
 
     @classmethod
     def read(cls, counts: dict[str, Any], *keys: str) -> Self:
-        values = [float(counts.get(key) or 0) for key in keys]
-        if not all(value.is_integer() and 0 <= value < 1e15 for value in values):
+        values = [amount(counts.get(key)) for key in keys]
+        if not all(map(float.is_integer, values)):
             raise ValueError("not a count of tokens")
         return cls(*map(int, values))
 
@@ -37,7 +45,7 @@ class Call:
     fault: Fault | None = None
     output: str | None = None  # None until the result is recorded
     ended: float = 0.0
-    failed: bool = False
+    failed: bool | None = None  # None where the program marks no result as a success
     exit_code: int | None = None
     changes: list[FileChange] = field(default_factory=list)
 
@@ -65,7 +73,7 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     finish: str = ""
     tokens: Tokens | None = None
-    hour_cache_write: int = 0  # the part of cache_write that is kept for an hour, at a higher price
+    terms: Terms = USUAL_TERMS
     exact: bool = False
     cost_usd: float | None = None  # where the program itself reported it
     plan: Submission | None = None

@@ -84,15 +84,17 @@ def read_records(path: Path, skipped: Counter[str]) -> Iterator[Record]:
 def _lines(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb", _BUFFER_BYTES) as file:
-            line = file.readline(MAX_RECORD_BYTES).removeprefix(codecs.BOM_UTF8)
-            if line.strip() == b"{" or line.lstrip().startswith((b"[\n", b"[\r", b"[{\n", b"[{\r")):  # indented JSON
-                line += file.read(MAX_RECORD_BYTES)
+            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+                file.seek(0)
+            line = file.readline(MAX_RECORD_BYTES + 1)
+            if line.strip() in (b"{", b"[", b"[{"):  # indented JSON
+                line += file.read(MAX_RECORD_BYTES + 1 - len(line))
             while line:
-                if len(line) >= MAX_RECORD_BYTES - len(codecs.BOM_UTF8):
+                if len(line) > MAX_RECORD_BYTES:
                     limit = f"{MAX_RECORD_BYTES / 1e6:g} MB"
                     raise InputError(f"{path} has a line or array over the limit of {limit}. Save a record a line.")
                 yield line
-                line = file.readline(MAX_RECORD_BYTES)
+                line = file.readline(MAX_RECORD_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
