@@ -94,6 +94,18 @@ def test_a_range_keeps_what_validates_and_says_why_it_drops_the_rest(repo, tmp_p
     assert load_task(str(tmp_path / "out/tasks")).spec.prompt == "Fix addition"
 
 
+def test_a_commit_past_a_limit_is_dropped_and_one_at_it_is_kept(repo):
+    def change(name, files):
+        return commit(repo, name, files | {f"tests/{name}.sh": f"test -e {name}/0"})[:8]
+
+    at, past = (change(f"n{count}", {f"n{count}/{n}": "x" for n in range(count - 1)}) for count in (300, 301))
+    long = [change(name, {f"{name}/0": "x\n" * 500_000}) for name in "abc"]
+    said = new_task(repo, "--commit", "HEAD~5..HEAD", *COMMANDS).stdout
+    assert f"valid   ledger-{at}" in said
+    assert f"dropped {past} It changes 301 files, more than the limit of 300." in said
+    assert all(f"dropped {sha} Its solution is longer than the limit" in said for sha in long)
+
+
 def test_a_range_may_reach_further_back_than_the_history(repo, tmp_path):
     sha = fix(repo)
     commit(repo, "Docs", {"README": "a"})

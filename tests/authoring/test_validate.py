@@ -2,9 +2,10 @@
 
 import pytest
 
+from planmeter.errors import InputError
 from planmeter.suite.catalog import load_task, load_tasks
 from support.cli import planmeter
-from support.project import HALF_A_SOLUTION, NIGHTLY, SOLUTION, write_files, write_task
+from support.project import FILES, HALF_A_SOLUTION, NIGHTLY, SOLUTION, write_files, write_task
 
 SOUND = {"solution.patch": SOLUTION, "wrong/nightly.patch": HALF_A_SOLUTION}
 
@@ -37,6 +38,49 @@ def test_a_sound_task_is_valid_however_windows_saved_it(tmp_path):
 )
 def test_an_unsound_task_exits_1_and_says_why(tmp_path, fields, said):
     assert said in planmeter("validate", write_task(tmp_path, **fields), status=1).stdout
+
+
+def test_patches_are_found_under_any_usual_ending_and_litter_is_not(tmp_path):
+    litter = dict.fromkeys(["wrong/._a.patch", "hidden/._test.py", "solution.old.patch"], b"\0\5\26\7")
+    files = {"solution.PATCH": SOLUTION.replace("\n", "\r"), "wrong/nightly.diff": HALF_A_SOLUTION} | litter
+    folder = write_task(tmp_path, files=files, concerns=[NIGHTLY], kind="Bugfix")
+    assert "valid   greet (small; solutions: 1, wrong: 1)" in planmeter("validate", folder).stdout
+    task = load_task(str(folder))
+    assert (task.hidden, task.spec.kind) == ({}, "bugfix")
+
+
+def test_a_file_that_a_series_of_patches_changes_twice_counts_once(tmp_path):
+    again = HALF_A_SOLUTION.replace("+hello", "+hi").replace("-helo", "-hello")
+    assert load_task(str(write_task(tmp_path, files={"solution.patch": SOLUTION + again}))).size == 2
+
+
+@pytest.mark.parametrize(
+    ("patch", "said"),
+    [
+        (("diff --git a/greeting.txt b/greeting.txt\n" + SOLUTION).replace("\n", " \n"), "has spaces added"),
+        (SOLUTION.replace("a/greeting.txt", '"a/\\x"'), "is not a whole unified diff"),
+        ("\n" * 500_001, "is longer than the limit of 500,000 lines"),
+    ],
+    ids=["padded", "misquoted", "long"],
+)
+def test_a_patch_that_cannot_be_read_is_refused(tmp_path, patch, said):
+    folder = write_task(tmp_path, files={"solution.patch": patch})
+    assert f"solution.patch {said}" in planmeter("validate", folder, status=2).stderr
+
+
+def test_a_misnamed_task_file_is_not_passed_over(tmp_path):
+    write_task(tmp_path, "other")
+    (write_task(tmp_path) / "task.yaml").rename(tmp_path / "tasks/greet/task.yml")
+    assert "Rename it to task.yaml" in planmeter("validate", tmp_path / "tasks", status=2).stderr
+
+
+def test_the_limit_on_a_fixtures_files(tmp_path, monkeypatch):
+    folder = write_task(tmp_path)
+    monkeypatch.setattr("planmeter.suite.tree.MAX_FILES", len(FILES))
+    assert len(load_task(str(folder)).fixture.files) == len(FILES)
+    write_files(tmp_path, {"fixtures/tiny/repo/one-more": ""})
+    with pytest.raises(InputError, match="more than the limit of 4 files"):
+        load_task(str(folder))
 
 
 def test_grading_that_does_not_repeat_is_found(tmp_path):

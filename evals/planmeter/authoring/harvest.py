@@ -52,15 +52,11 @@ class Harvest:
             except InputError as error:
                 failures += not isinstance(error, UnsuitableError)
                 if failures == SETUP_FAILURES:
-                    raise InputError(
-                        f"Stopped, since {failures} commits in a row could not be set up. {error}"
-                    ) from error
+                    stopped = f"Stopped, since {failures} commits in a row could not be set up."
+                    raise InputError(f"{stopped} {error}") from error
                 first, *rest = str(error).splitlines()
-                self.say(
-                    "\n".join(
-                        [f"dropped {commit[:8]} {first}", *(indent(line, " " * 8) for line in rest[-REASON_LINES:])]
-                    )
-                )
+                details = (indent(line, " " * 8) for line in rest[-REASON_LINES:])
+                self.say("\n".join([f"dropped {commit[:8]} {first}", *details]))
             if kept == limit:
                 break
         return kept

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from planmeter.authoring import templates
@@ -16,7 +17,8 @@ from planmeter.errors import InputError
 from planmeter.events import FileChange
 from planmeter.paths import is_test
 from planmeter.suite.fixture import FixtureFile, plain_repository
-from planmeter.suite.tree import MAX_FILES
+from planmeter.suite.patch import excess_of
+from planmeter.suite.tree import require_few_enough
 
 MAX_CHANGED_FILES = 300
 NAMES_SHOWN = 15
@@ -102,14 +104,14 @@ class Change:
     after: dict[str, Blob]
     tests: list[str]
     solution: list[str]
+    patch: bytes
 
     @classmethod
     def of(cls, history: History, commit: str) -> "Change":
         if not (parent := history.parent(commit)):
             raise UnsuitableError("It has no parent: it is the first commit, or the clone is shallow.")
         before, after = history.files(parent), history.files(commit)
-        if len(before) > MAX_FILES:
-            raise InputError(f"{history.top} holds more than the limit of {MAX_FILES:,} files.")
+        require_few_enough(len(before), history.top)
         changed = sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
         tests, solution = [path for path in changed if is_test(path)], [path for path in changed if not is_test(path)]
         if not after.keys() & tests:
@@ -118,7 +120,10 @@ class Change:
             raise UnsuitableError("It changes only tests, so there is nothing to solve.")
         if len(changed) > MAX_CHANGED_FILES:
             raise UnsuitableError(f"It changes {len(changed)} files, more than the limit of {MAX_CHANGED_FILES}.")
-        return cls(history, commit, parent, before, after, tests, solution)
+        patch = history.patch(parent, commit, without=tests)
+        if excess := excess_of(patch):
+            raise UnsuitableError(f"Its solution {excess}.")
+        return cls(history, commit, parent, before, after, tests, solution, patch)
 
     def write(self, draft: Draft, given: FixtureFile, whole_suite: bool) -> list[str]:
         """Fill the draft's folders, and return warnings about its prompt."""
@@ -127,7 +132,7 @@ class Change:
         runnable = [path for path in hidden if _RUNNABLE.search(path)]
         history.export(self.before, code)
         history.export(hidden, draft.task / "hidden")
-        (draft.task / "solution.patch").write_bytes(history.patch(self.parent, self.commit, without=self.tests))
+        (draft.task / "solution.patch").write_bytes(self.patch)
         spec = complete(given, code, list(self.before), hints=runnable)
         if not spec.test:
             raise InputError("Cannot tell how this repository is tested. Give --test, --install and --toolchain.")
@@ -149,7 +154,8 @@ class Change:
         return f"rm -f -- {shlex.join(deleted)}\n{run}" if deleted else run
 
     def _warnings(self, prompt: str) -> list[str]:
-        names = unstated_names(self.history, self.parent, prompt, self._diff(self.tests), self._diff(self.solution))
+        unstated = unstated_names(self.history, self.parent, prompt, self._diff(self.tests), self._diff(self.solution))
+        names = list(islice(unstated, NAMES_SHOWN + 1))
         shown = ", ".join(f"`{name}`" for name in names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
         return [f"The tests need what the prompt does not give: {shown}. Add it to the prompt."] if names else []
 

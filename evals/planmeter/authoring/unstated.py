@@ -1,7 +1,7 @@
 """Finds what a commit's tests demand that an agent could learn from neither the prompt nor the repository."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from planmeter.authoring.history import History
@@ -16,20 +16,22 @@ _PROSE = (".md", ".rst", ".txt", ".lock", "-lock.json")
 
 def unstated_names(
     history: History, parent: str, prompt: str, tests: Sequence[FileChange], solution: Sequence[FileChange]
-) -> list[str]:
-    """Names and messages that the solution brings in and the tests' new lines use."""
+) -> Iterator[str]:
+    """Names and messages that the solution brings in and the tests' new lines use, in order."""
     code = [change for change in solution if not change.path.endswith(_PROSE)]
     tested, written = _added_code(tests), _added_code(code)
     used = set(_NAME.findall(tested))
     modules = {PurePosixPath(change.path).stem for change in code if change.status == "created"}
     names = used & {*_NAME.findall(written), *modules}
-    messages = {text for _, text in _QUOTED.findall(tested) if text in written and not _NAME.fullmatch(text)}
-    new = (names - history.occurring(parent, names)) | {
-        text for text in messages if not history.occurring(parent, [text])
-    }
+    messages = {text for _, text in _QUOTED.findall(tested) if not _NAME.fullmatch(text)}
     # A new function's name is a secret even if it is also a word that stands elsewhere, unless it was only moved.
-    defined = _defined(code, "after") - _defined(code, "before")
-    return sorted(name for name in new | (used & defined) if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", prompt))
+    defined = used & (_defined(code, "after") - _defined(code, "before"))
+    for text in sorted(names - history.occurring(parent, names) | defined | messages):
+        # Messages may overlap, and a search for them all would then show only one.
+        if text in messages and (text not in written or history.occurring(parent, [text])):
+            continue
+        if not re.search(rf"(?<!\w){re.escape(text)}(?!\w)", prompt):
+            yield text
 
 
 def _added_code(changes: Sequence[FileChange]) -> str:

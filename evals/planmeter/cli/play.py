@@ -59,23 +59,20 @@ def call(
     arguments: Annotated[list[str] | None, typer.Argument(help="NAME=VALUE, or one JSON object; else stdin.")] = None,
 ) -> None:
     """Call one tool, and print its result."""
-    if not arguments or arguments[0].lstrip().startswith("{"):
-        written = (
-            " ".join(arguments)
-            if arguments
-            else ""
-            if tool.endswith("PlanMode") or sys.stdin.isatty()
-            else sys.stdin.read()
-        )
-        _send(play_id, {"tool": tool, "arguments": written.strip() or "{}"})
-        return
-    if stray := [argument for argument in arguments if "=" not in argument]:
+    _send(play_id, {"tool": tool, "arguments": _arguments(tool, arguments or [])})
+
+
+def _arguments(tool: str, given: list[str]) -> str | dict[str, str]:
+    """JSON as it was written, or the values by name."""
+    if not given:
+        piped = not (tool.endswith("PlanMode") or sys.stdin.isatty())
+        return (sys.stdin.read().strip() if piped else "") or "{}"
+    if given[0].lstrip().startswith("{"):
+        return " ".join(given).strip()
+    if stray := [argument for argument in given if "=" not in argument]:
         raise InputError(f"'{stray[0]}' is not NAME=VALUE. Quote a value that holds spaces.")
-    pairs = (argument.split("=", 1) for argument in arguments)
-    _send(
-        play_id,
-        {"tool": tool, "arguments": {name: sys.stdin.read() if value == "-" else value for name, value in pairs}},
-    )
+    pairs = (argument.split("=", 1) for argument in given)
+    return {name: sys.stdin.read() if value == "-" else value for name, value in pairs}
 
 
 @play.command(context_settings={"ignore_unknown_options": True})

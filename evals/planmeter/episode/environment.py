@@ -17,7 +17,8 @@ from planmeter.sandbox.protocol import (
     Workspace,
 )
 from planmeter.suite.fixture import Fixture
-from planmeter.suite.task import MAX_PATCH_BYTES, Candidate, Task
+from planmeter.suite.patch import MAX_PATCH_BYTES
+from planmeter.suite.task import Candidate, Task
 from planmeter.suite.tree import file_digests, version_of
 
 PATCH_SECONDS = 120

@@ -11,6 +11,7 @@ from planmeter.suite.fixture import Fixture
 from planmeter.suite.task import Task, read_task
 
 SIZES = ("small", "medium", "large")
+_TASK_FILE = "task.[yY]*[lL]"  # and the misspellings of its ending
 
 
 def task_folders() -> dict[str, Path]:
@@ -20,8 +21,9 @@ def task_folders() -> dict[str, Path]:
 def load_tasks(selectors: Iterable[str]) -> list[Task]:
     fixtures: dict[Path, Fixture] = {}
     tasks: dict[str, Task] = {}
+    known, sets = task_folders(), library.task_sets()
     for selector in selectors:
-        for task in _select(selector, fixtures):
+        for task in _select(selector, known, sets, fixtures):
             if tasks.setdefault(task.id, task).folder != task.folder:
                 raise InputError(
                     f"Two tasks are named '{task.id}': {tasks[task.id].folder} and {task.folder}. Rename one."
@@ -36,8 +38,9 @@ def load_task(selector: str) -> Task:
     return first
 
 
-def _select(selector: str, fixtures: dict[Path, Fixture]) -> list[Task]:
-    known, sets = task_folders(), library.task_sets()
+def _select(
+    selector: str, known: dict[str, Path], sets: dict[str, list[str]], fixtures: dict[Path, Fixture]
+) -> list[Task]:
     if selector in SIZES and selector not in known | sets:
         every = (read_task(folder, fixtures) for _, folder in sorted(known.items()))
         return [task for task in every if task.size_class == selector]
@@ -58,6 +61,9 @@ def _folders_at(pattern: str) -> list[Path]:
     given = Path(pattern).expanduser()
     folders = []
     for path in [given] if given.exists() else map(Path, sorted(glob.glob(str(given)))):
-        found = [path] if path.name == "task.yaml" else list(path.glob("task.yaml")) or sorted(path.glob("*/task.yaml"))
-        folders += [file.parent for file in found]
+        named = [path] if path.match(_TASK_FILE) else list(path.glob(_TASK_FILE))
+        for file in named or sorted(path.glob(f"*/{_TASK_FILE}")):
+            if not file.with_name("task.yaml").exists():
+                raise InputError(f"{file} would be passed over. Rename it to task.yaml.")
+            folders.append(file.parent)
     return folders

@@ -18,7 +18,7 @@ INSTALLED = ("node_modules/", ".venv/")
 
 def _as_typed(value: object) -> object:
     """YAML reads `check: true` as a boolean and `PORT: 80` as a number."""
-    return str(value).lower() if isinstance(value, bool | int) else value
+    return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
 Text = Annotated[str, BeforeValidator(_as_typed)]
@@ -33,11 +33,9 @@ class Written(Record):
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, content: object) -> object:
-        return (
-            {key: value for key, value in content.items() if value is not None}
-            if isinstance(content, dict)
-            else content
-        )
+        if not isinstance(content, dict):
+            return content
+        return {key: value for key, value in content.items() if value is not None}
 
 
 class Versioned(Written):

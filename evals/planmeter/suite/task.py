@@ -1,12 +1,12 @@
 """A task: a prompt, hidden checks, the maintainer's concerns, and the patches that prove them."""
 
-import codecs
+import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from planmeter import library
 from planmeter.errors import InputError, unknown
@@ -15,10 +15,10 @@ from planmeter.files import read_text, read_yaml
 from planmeter.paths import is_test
 from planmeter.schema import parse
 from planmeter.suite.fixture import Fixture, Required, Text, Versioned, Written, load_fixture
-from planmeter.suite.patch import PatchedFile, patched_files
-from planmeter.suite.tree import file_digests, list_files, version_of
+from planmeter.suite.patch import MAX_PATCH_BYTES, PatchedFile, patched_files, read_patch
+from planmeter.suite.tree import file_digests, is_litter, list_files, version_of
 
-MAX_PATCH_BYTES = 20_000_000
+_PATCH, _ANSWER = (".patch", ".diff"), (".md",)
 
 
 class Concern(Written):
@@ -40,6 +40,11 @@ class TaskFile(Versioned):
     symptom: Text = ""
     check_seconds: float = Field(300, gt=0)
     concerns: list[Concern] = []
+
+    @field_validator("kind")
+    @classmethod
+    def _one_spelling(cls, kind: str) -> str:
+        return kind.lower()
 
     @model_validator(mode="after")
     def _ids_differ(self) -> Self:
@@ -76,7 +81,9 @@ class Task:
 
     @property
     def size(self) -> int | None:
-        return sum(not is_test(file.path) for file in self.solutions[0].files) if self.solutions else None
+        return (
+            len({file.path for file in self.solutions[0].files if not is_test(file.path)}) if self.solutions else None
+        )
 
     @property
     def size_class(self) -> str:
@@ -92,8 +99,10 @@ def read_task(folder: Path, fixtures: dict[Path, Fixture]) -> Task:
         fixtures[fixture_folder] = load_fixture(fixture_folder)
     fixture = fixtures[fixture_folder]
     layers = [(root, list_files(root)) for root in (fixture.folder / "hidden", folder / "hidden")]
-    solutions = _candidates(folder, "solution.patch", "solutions/*.patch", "answer.md", "solutions/*.md")
-    wrong = _candidates(folder, "wrong/*.patch", "wrong/*.md")
+    solutions = _candidates(folder, _PATCH, "solution.*", "solutions/*") + _candidates(
+        folder, _ANSWER, "answer.*", "solutions/*"
+    )
+    wrong = _candidates(folder, _PATCH, "wrong/*") + _candidates(folder, _ANSWER, "wrong/*")
     version = version_of(
         spec.model_dump(exclude={"format", "fixture"}, exclude_defaults=True),
         fixture.version,
@@ -106,13 +115,12 @@ def read_task(folder: Path, fixtures: dict[Path, Fixture]) -> Task:
 
 def _find_fixture(reference: str, task_folder: Path) -> Path:
     # A task that is given by its path finds the fixtures/ beside its own tasks/.
-    beside = task_folder.parent.parent / "fixtures" / reference
-    named = {path.parent.name: path.parent for path in library.find("fixtures", "*/fixture.yaml").values()}
-    if task_folder.is_relative_to(library.BUNDLED / "tasks") and reference in named:
-        return named[reference].resolve()
-    for folder in (task_folder / reference.replace("\\", "/"), beside, named.get(reference)):
-        if folder and (folder / "fixture.yaml").is_file():
+    near = [task_folder / reference.replace("\\", "/"), task_folder.parent.parent / "fixtures" / reference]
+    by_name = Path.cwd() / "fixtures" / reference, library.BUNDLED / "fixtures" / reference
+    for folder in [*by_name, *near] if task_folder.is_relative_to(library.BUNDLED / "tasks") else [*near, *by_name]:
+        if os.path.isfile(folder / "fixture.yaml"):
             return folder.resolve()
+    named = [path.parent.name for path in library.find("fixtures", "*/fixture.yaml").values()]
     cause = (
         f"there is no fixture.yaml in {task_folder / reference}."
         if "/" in reference
@@ -121,19 +129,15 @@ def _find_fixture(reference: str, task_folder: Path) -> Path:
     raise InputError(f"{task_folder / 'task.yaml'}: fixture: {cause}")
 
 
-def _candidates(folder: Path, *patterns: str) -> tuple[Candidate, ...]:
-    return tuple(_candidate(path, folder) for pattern in patterns for path in sorted(folder.glob(pattern)))
+def _candidates(folder: Path, suffixes: tuple[str, ...], *patterns: str) -> tuple[Candidate, ...]:
+    paths = (path for pattern in patterns for path in sorted(folder.glob(pattern)) if not is_litter(path.name))
+    own = (path for path in paths if path.parent != folder or len(path.suffixes) == 1)  # not solution.old.patch
+    return tuple(_candidate(path, folder) for path in own if path.suffix.lower() in suffixes)
 
 
 def _candidate(path: Path, folder: Path) -> Candidate:
     name = path.relative_to(folder).as_posix()
-    if path.suffix == ".md":
+    if path.suffix.lower() in _ANSWER:
         return Candidate(name, answer=read_text(path, MAX_PATCH_BYTES).strip())
-    if path.stat().st_size > MAX_PATCH_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_PATCH_BYTES / 1e6:g} MB.")
-    patch = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    # git ends its own header lines with LF, so CRLF there means that an editor converted the whole file.
-    if patch.partition(b"\n")[0].endswith(b"\r"):
-        patch = patch.replace(b"\r\n", b"\n")
-    patch = patch.removesuffix(b"\n") + b"\n"
+    patch = read_patch(path)
     return Candidate(name, patch, files=patched_files(patch, path))

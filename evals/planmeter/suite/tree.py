@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from planmeter.errors import InputError
@@ -15,27 +16,50 @@ LITTER = frozenset({".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruf
 
 def list_files(root: Path, leave_out: Callable[[str], bool] = lambda path: False) -> tuple[str, ...]:
     """Files and links below root. `leave_out` is asked about each, and about each folder as `path/`."""
-    files, folders = [], [""] if root.is_dir() else []
-    while folders:
-        folder = folders.pop()
-        for entry in os.scandir(root / folder):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            path = folder + entry.name + ("/" if is_folder else "")
-            if entry.name in LITTER or leave_out(path):
-                continue
-            if not path.isascii() and sys.getfilesystemencoding() != "utf-8":
-                raise InputError(f"The name {root / path} needs a UTF-8 locale. Set PYTHONUTF8=1.")
-            if is_folder:
-                folders.append(path)
-            elif entry.is_symlink() or entry.is_file():
-                files.append(path)
-        if len(files) > MAX_FILES:
-            raise InputError(f"{root} holds more than the limit of {MAX_FILES:,} files.")
+    try:
+        files = list(islice(_walk(root, leave_out), MAX_FILES + 1))
+    except OSError as error:
+        raise unreadable(error) from error
+    require_few_enough(len(files), root)
     return tuple(sorted(files))
 
 
+def require_few_enough(files: int, where: Path) -> None:
+    if files > MAX_FILES:
+        raise InputError(f"{where} holds more than the limit of {MAX_FILES:,} files. Use one folder of it.")
+
+
+def is_litter(name: str) -> bool:
+    return name in LITTER or name.startswith("._")  # an archive made on macOS has `._NAME` beside each file
+
+
+def unreadable(error: OSError) -> InputError:
+    return InputError(f"Cannot read {error.filename!s:.300}: {error.strerror}.")
+
+
+def _walk(root: Path, leave_out: Callable[[str], bool]) -> Iterator[str]:
+    folders = [""] if root.is_dir() else []
+    while folders:
+        folder = folders.pop()
+        with os.scandir(root / folder) as entries:
+            for entry in entries:
+                is_folder = entry.is_dir(follow_symlinks=False)
+                path = folder + entry.name + ("/" if is_folder else "")
+                if is_litter(entry.name) or leave_out(path):
+                    continue
+                if not path.isascii() and sys.getfilesystemencoding() != "utf-8":
+                    raise InputError(f"The name {root / path} needs a UTF-8 locale. Set PYTHONUTF8=1.")
+                if is_folder:
+                    folders.append(path)
+                elif entry.is_symlink() or entry.is_file():
+                    yield path
+
+
 def file_digests(root: Path, files: Iterable[str]) -> list[tuple[str, str]]:
-    return [(name, _file_digest(os.path.join(root, name))) for name in files]
+    try:
+        return [(name, _file_digest(os.path.join(root, name))) for name in files]
+    except OSError as error:
+        raise unreadable(error) from error
 
 
 def _file_digest(path: str) -> str:
