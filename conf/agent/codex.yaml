@@ -17,6 +17,7 @@ files:
     web_search = "disabled"
     check_for_update_on_startup = false
     analytics.enabled = false
+    features.plugins = false
 
     [model_providers.gateway]
     name = "gateway"

@@ -5,6 +5,7 @@ package: opencode-ai
 version: 1.19.5
 wire: chat
 command: [opencode, acp]
+tools: [ripgrep=15.1.0] # for its grep and glob, it would download this
 env:
   OPENCODE_CONFIG_CONTENT: >-
     {"model": "gateway/{model}", "small_model": "gateway/{model}", "autoupdate": false, "share": "disabled",

@@ -63,6 +63,14 @@ def test_missed_edits_and_paths_are_classed_as_for_the_built_in_agent(tmp_path, 
     assert [problem for _, problem in outcomes(result)] == [None, *["no_such_path"] * 2, *["edit_missed"] * 3]
 
 
+@each()
+def test_a_program_can_search_without_a_network(tmp_path, program):
+    tool = {OPENCODE.name: "grep", GEMINI.name: "grep_search", QWEN.name: "grep_search"}.get(program.name)
+    search = call(tool, pattern="the job") if tool else program.shell("rg 'the job' .")
+    result = run_program(tmp_path, program, playing(search), "limits.repair_rounds=0")
+    assert "jobs/nightly.txt" in result.outputs[0]
+
+
 @each([CODEX])
 def test_patches_sent_as_commands_are_classed(tmp_path, program):
     sections = ("Update File: greeting.txt\n@@\n-zzz\n+y", "Update File: absent.txt\n@@\n-z\n+y", "Add File: a.txt\n+y")

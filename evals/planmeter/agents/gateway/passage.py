@@ -81,7 +81,7 @@ class Passage:
         try:
             read = self._settle(answer, asked, began)
         except CallFailedError:
-            exchange.send(b"", "cut")  # it has had some of the reply, so it must ask again itself
+            exchange.send(b"")  # it must ask again itself, which Qwen Code does after an early end but not after a cut
             raise
         reply = self._reply(asked, read, stopwatch.waited)
         if answer.failure or answer.streams != asked.streams:

@@ -139,6 +139,7 @@ class Gateway:
                 passage.call(exchange, body, asked) if passage else self._translation.call(model, asked)
             )
         except (CallFailedError, ContextOverflowError, ModelUnavailableError) as failure:
+            self.threads.follow(None, thread)
             return _pass_on(failure, model, exchange, thread)
         self._excuse_once(reply.event, began)
         self.tally.record(reply, asked, thread)

@@ -23,7 +23,7 @@ class Threads:
         self.last: Reply | None = None  # of the main thread
         self.main_is_asking = self.has_delegated = False
         self._side, self._prompt, self._system = side, "", ""
-        self._state: Literal["idle", "prompted", "working", "compacted"] = "idle"
+        self._state: Literal["idle", "prompted", "working", "resuming"] = "idle"
         self._tools: set[str] = set()
 
     def begin_turn(self, prompt: str) -> None:
@@ -32,12 +32,13 @@ class Threads:
     def end_turn(self) -> None:
         self._state = "idle"
 
-    def follow(self, reply: Reply, thread: Thread) -> None:
-        if thread == "main":
+    def follow(self, reply: Reply | None, thread: Thread) -> None:
+        """After a compaction, or a call that brought no whole reply, the history may come back in any form."""
+        if thread == "main" and reply:
             self.last, self._state = reply, "working"
             self.has_delegated |= any(delegates(call.name) for call in reply.message.calls)
-        elif thread == "compaction" and self._state != "idle":
-            self._state = "compacted"
+        elif (thread == "main" or (thread == "compaction" and reply)) and self._state != "idle":
+            self._state = "resuming"
 
     def of(self, asked: Asked, headers: Container[str], main_awaits_results: bool) -> Thread:
         news = [one.text for one in asked.news if one.role == "user"]
@@ -54,7 +55,7 @@ class Threads:
             free = not (self.main_is_asking or main_awaits_results)
             fits = bool(echoes) or (free and system == self._system and _quotes(told, self._prompt))
         else:
-            fits = self._state == "compacted" or (self._state == "prompted" and _quotes(news, self._prompt))
+            fits = self._state == "resuming" or (self._state == "prompted" and _quotes(news, self._prompt))
         if marked or not fits or (self._tools and 2 * len(names & self._tools) <= len(names | self._tools)):
             return "subagent"
         self._tools, self._system, self.main_is_asking = names, system, True

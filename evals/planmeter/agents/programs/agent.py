@@ -11,12 +11,13 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from planmeter.agents.builtin import BuiltinAgent
-from planmeter.agents.programs.install import NODE, PROGRAM, install
+from planmeter.agents.programs.install import NODE, PROGRAM, TOOLS, install
 from planmeter.agents.protocol import Conversation, Scene
 from planmeter.agents.settings import Limits, Mode
 from planmeter.errors import InputError, missing_extra
 from planmeter.events import Record
 from planmeter.models.protocol import Model
+from planmeter.sandbox.cache import install_packages
 from planmeter.schema import parse
 
 # For each protocol: its conversation, the library that it needs, and the extra that brings that.
@@ -44,6 +45,7 @@ class Profile(Record):
     wire: Literal["anthropic", "chat", "responses", "gemini"]
     env: dict[str, str] = {}
     files: dict[str, str] = {}
+    tools: list[str] = []
     direct_args: list[str] = []
     rules_file: str = "AGENTS.md"
     own_files: list[str] = []
@@ -94,7 +96,11 @@ class ProgramAgent:
         with (self.mounts[PROGRAM] / path).open("rb") as file:
             is_script = file.read(2) == b"#!" and b"node" in file.readline()
         # Node stays off the PATH, so that the agent's commands find what the built-in agent's would.
-        self._command = [f"{NODE}/bin/node"] * is_script + [f"{PROGRAM}/{path}", *arguments]
+        command = [f"{NODE}/bin/node"] * is_script + [f"{PROGRAM}/{path}", *arguments]
+        if self.profile.tools:
+            self.mounts = {**self.mounts, TOOLS: await install_packages(self.profile.tools, TOOLS)}
+            command = ["bash", "-c", f'PATH=$PATH:{TOOLS}/bin exec "$@"', "bash", *command]
+        self._command = command
 
     async def probe(self, model: Model) -> float:
         return await BuiltinAgent().probe(model)

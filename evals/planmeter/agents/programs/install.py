@@ -13,7 +13,7 @@ from planmeter.sandbox.build import download
 from planmeter.sandbox.cache import build_once, cache_entry, install_packages
 from planmeter.sandbox.protocol import SandboxError
 
-NODE, PROGRAM = "/opt/node", "/opt/agent"  # where each episode's sandbox shows the two
+NODE, PROGRAM, TOOLS = "/opt/node", "/opt/agent", "/opt/agent-tools"  # where each episode's sandbox shows them
 NODE_RELEASE = "nodejs=22.22.3"  # on an older Node, npm silently picks older releases
 RELEASE = re.compile(r"\d+\.\d+\.\d+(-[\w.-]+)?")
 
