@@ -1,5 +1,6 @@
 """planmeter score-plan"""
 
+import gc
 import json
 import sys
 from dataclasses import asdict, replace
@@ -41,6 +42,7 @@ def score_plan(
     from planmeter.metrics import plan_scores
     from planmeter.plans.parse import parse_plan
 
+    gc.set_threshold(500_000)  # a long plan makes millions of objects that live on, and are not worth searching
     failures = []
     for path, text in zip(plans, texts, strict=True):
         plan = parse_plan(text, fixture.files if fixture else (), facts.definitions if facts and not repo else None)
