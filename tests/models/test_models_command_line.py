@@ -98,5 +98,8 @@ def test_names_that_hydra_would_refuse_or_rewrite_arrive_as_typed(tmp_path):
 def test_a_list_of_modes_in_hydras_own_form_is_never_merged(tmp_path):
     write_task(tmp_path)
     write_files(tmp_path, {"conf/experiment/mine.yaml": "defaults:\n  - override /mode: [direct, plan]\n"})
-    assert "overrides" in run(tmp_path, either_mode, "experiment=mine", status=2).output
+    dry = planmeter(
+        "run", "task=greet", "experiment=mine", "model=sonnet", "dry_run=true", "sandbox=bubblewrap", cwd=tmp_path
+    )
+    assert "1 task x 2 arms" in dry.stdout
     assert sorted(row["mode"] for row in run(tmp_path, either_mode, "mode=[direct,plan]").rows) == ["direct", "plan"]

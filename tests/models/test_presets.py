@@ -26,6 +26,7 @@ LISTS = {
     "glm": ("glm-5.4", (1.4, 0.26, None, 4.4), None),
 }
 RATES = {name: (short, long or short) for name, short, long in LISTS.values()}
+GREET = ("task=greet", "mode=direct", "sandbox=bubblewrap")
 OPENAI_SPLIT = {"ttl_30m_tokens": 600, "ttl_12h_tokens": 400}
 COUNTS = ((1000, 6000, 3000, 500), (70_000, 220_000, 10_000, 900))
 
@@ -43,7 +44,7 @@ def test_every_preset_books_its_providers_list_price(tmp_path):
         moved = f"  - _self_\napi_base: {endpoint.url}\napi_key_env: TEST_KEY\n"
         write_files(tmp_path, {f"conf/model/my_{name}.yaml": f"defaults:\n  - {name}\n{moved}" for name in LISTS})
         models = "model=" + ",".join(f"my_{name}" for name in LISTS)
-        planmeter("run", "task=greet", "mode=direct", models, "out=run", cwd=tmp_path, env={"TEST_KEY": KEY})
+        planmeter("run", *GREET, models, "out=run", cwd=tmp_path, env={"TEST_KEY": KEY})
     rows = read_rows(tmp_path / "run")
     due = {
         name: sum(n * (rate or 0) for call in zip(COUNTS, rates, strict=True) for n, rate in zip(*call, strict=True))
@@ -79,6 +80,6 @@ def test_a_longer_kept_cache_a_region_and_fast_mode_cost_more(name, within, spli
 
 def test_a_dry_run_does_not_take_a_listed_write_rate_of_0_for_free_input(tmp_path):
     write_task(tmp_path)
-    done = planmeter("run", "task=greet", "mode=direct", "model=deepseek", "repeats=100", "dry_run=true", cwd=tmp_path)
+    done = planmeter("run", *GREET, "model=deepseek", "repeats=100", "dry_run=true", cwd=tmp_path)
     # The typical episode: 42,200 new tokens x 1.32 + 1,061,000 x 0.044 + 12,900 x 3.96 millionths
     assert float(re.search(r"about \$([\d.]+)", done.stdout)[1]) == pytest.approx(15.35, abs=0.02)
