@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -50,7 +50,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 def read_yaml(path: Path, max_bytes: int = MAX_YAML_BYTES) -> dict[str, Any]:
     text = read_text(path, max_bytes)
     try:
-        _refuse_traps(text, path)
+        _refuse_traps(text, path, max_bytes)
         content = yaml.load(text, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -62,21 +62,33 @@ def read_yaml(path: Path, max_bytes: int = MAX_YAML_BYTES) -> dict[str, Any]:
     return content or {}
 
 
-def _refuse_traps(text: str, path: Path) -> None:
-    """Deep nesting overflows the stack, aliases within anchors grow exponentially, and `Fix bug #12` loses its end."""
-    anchored: list[bool] = []
+def _refuse_traps(text: str, path: Path, max_bytes: int) -> None:
+    """Deep nesting overflows the parser's stack, and aliases multiply a file's size."""
+    begun: list[Any] = []
+    anchor_sizes, size = {}, len(text)
     for event in yaml.parse(text, yaml.CSafeLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            anchored.append(event.anchor is not None)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchored.pop()
-        elif isinstance(event, yaml.ScalarEvent) and not event.style and " " in event.value and event.end_mark:  # noqa: SIM102
-            if rest := _CUT_OFF.match(text, event.end_mark.index):
-                raise InputError(
-                    f"{path}, line {event.end_mark.line + 1}: YAML takes all from '{rest[1]}' on as a comment. "
-                    "Put the text in quotes, or a space after the # of a comment."
-                )
-        if len(anchored) > MAX_YAML_DEPTH:
+        if isinstance(event, yaml.CollectionStartEvent | yaml.ScalarEvent):
+            begun.append(event)
+        if isinstance(event, yaml.CollectionEndEvent | yaml.ScalarEvent):
+            first = begun.pop()
+            anchor_sizes[first.anchor] = cast(Any, event).end_mark.index - first.start_mark.index
+            _refuse_lost_end(first, text, path)
+        if len(begun) > MAX_YAML_DEPTH:
             raise InputError(f"{path} is nested deeper than the limit of {MAX_YAML_DEPTH} levels.")
-        if isinstance(event, yaml.AliasEvent) and any(anchored):
-            raise InputError(f"{path}: the alias *{event.anchor} stands inside another anchor. Write its value out.")
+        if isinstance(event, yaml.AliasEvent):
+            if any(outer.anchor for outer in begun):
+                raise InputError(
+                    f"{path}: the alias *{event.anchor} stands inside another anchor. Write its value out."
+                )
+            if (size := size + anchor_sizes.get(event.anchor, 0)) > max_bytes:
+                raise InputError(f"{path}, with its aliases written out, is over the limit of {max_bytes / 1e6:g} MB.")
+
+
+def _refuse_lost_end(event: Any, text: str, path: Path) -> None:
+    """Unquoted, `Fix bug #12 too` is read as `Fix bug`."""
+    is_prose = isinstance(event, yaml.ScalarEvent) and not event.style and " " in event.value
+    if is_prose and (rest := _CUT_OFF.match(text, event.end_mark.index)):
+        raise InputError(
+            f"{path}, line {event.end_mark.line + 1}: YAML takes all from '{rest[1]}' on as a comment. "
+            "Put the text in quotes, or a space after the # of a comment."
+        )

@@ -86,6 +86,7 @@ def test_another_model_never_gets_the_address_of_the_one_that_it_replaces(root):
             "mode=mine",
             "line 2: YAML takes all",
         ),
+        pytest.param("conf/config.yaml", f"a: [&a {'x' * 9000}{', *a' * 200}]", "mode=plan", "written out", id="wide"),
         ("conf/config.yaml", "defaults: [db: mysql]", "mode=plan", "config.yaml: Unknown override 'db'"),
         ("conf/config.yaml", "", "limits.turns=range(1,1000000000000)", "limit of 1,000"),
         ("conf/config.yaml", "", "mode=sort(direct,plan)", "is no sweep"),
