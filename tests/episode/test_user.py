@@ -101,3 +101,10 @@ def test_a_reviewed_diff_shows_nothing_from_outside_the_repository(tmp_path):
     script = [FIX, call("Bash", command="rm link.txt"), "Done."]
     result = run(tmp_path, script, "mode=direct_reviewed", "user=terminal", stdin="a\n")
     assert "link.txt" in result.output and "not for the reviewer" not in result.output
+
+
+def test_the_reviewer_finds_the_file_of_a_function_that_the_plan_names(tmp_path):
+    write_task(tmp_path, concerns=[NIGHTLY], repo={"jobs/mail.py": "def send_nightly_mail():\n    return 'helo'\n"})
+    plan = "1. Edit `greeting.txt`.\n2. Change `send_nightly_mail()` to return the new spelling.\n"
+    result = run(tmp_path, [call("ExitPlanMode", plan=plan), FIX, FIX_JOB, "Done."], "mode=plan_reviewed")
+    assert [event["decision"] for event in result.events("user")] == ["approve"]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from planmeter.agents.protocol import Turn
 from planmeter.episode import prompts
 from planmeter.episode.dialogue import Dialogue
+from planmeter.episode.facts import plan_for
 from planmeter.episode.planning import Approval
 from planmeter.events import Phase, UserResponded
 from planmeter.paths import is_test, names_file
@@ -27,10 +28,9 @@ async def carry_out(dialogue: Dialogue, brief: str, approval: Approval, phase: P
 
 
 def stages_of(dialogue: Dialogue, approval: Approval) -> Sequence["Stage"]:
-    from planmeter.plans.parse import parse_plan
     from planmeter.plans.stages import stages
 
-    return stages(parse_plan(approval.plan.partition(prompts.GUARDS)[0], dialogue.task.fixture.files))
+    return stages(plan_for(dialogue.task, approval.plan.partition(prompts.GUARDS)[0]))
 
 
 async def _by_stage(dialogue: Dialogue, stages: Sequence["Stage"], opening: str) -> Turn:

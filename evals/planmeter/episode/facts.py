@@ -1,17 +1,36 @@
-"""What the first event records of a task, so that scoring never needs the task again."""
+"""What scoring and review know of a task. The first event records it, so that scoring never needs the task again."""
 
 import os
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from planmeter.events import MAX_STORED_TEXT, FileFootprint, TaskFacts
 from planmeter.paths import is_source
 from planmeter.suite.patch import PatchedFile
 from planmeter.suite.task import Task
 
+if TYPE_CHECKING:
+    from planmeter.plans.plan import Plan
+
 MAX_FILES_READ = 200  # for their definitions, nearest to the solutions first
+_known: dict[tuple[str, str, str], TaskFacts] = {}
 
 
 def task_facts(task: Task) -> TaskFacts:
+    if (key := (task.id, task.fixture.name, task.version)) not in _known:
+        _known[key] = _facts(task)
+    return _known[key]
+
+
+def plan_for(task: Task, text: str) -> "Plan":
+    """The plan as scoring will read it."""
+    from planmeter.plans.parse import parse_plan
+
+    facts = task_facts(task)
+    return parse_plan(text, facts.files, facts.definitions)
+
+
+def _facts(task: Task) -> TaskFacts:
     return TaskFacts(
         id=task.id,
         version=task.version,

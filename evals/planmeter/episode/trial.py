@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from planmeter.episode.environment import environment_of, overlay_of, work_in
+from planmeter.episode.facts import plan_for
 from planmeter.episode.grading import grade
 from planmeter.episode.planning import Approval
 from planmeter.errors import InputError
@@ -27,9 +28,7 @@ async def try_checks(sandbox: Sandbox, environment: Environment, commands: Itera
 async def try_plans(
     sandbox: Sandbox, task: Task, work: Overlay, approvals: Sequence[Approval]
 ) -> AsyncIterator[CommandTried]:
-    from planmeter.plans.parse import parse_plan
-
-    plans = [parse_plan(approval.submitted, task.fixture.files) for approval in approvals]
+    plans = [plan_for(task, approval.submitted) for approval in approvals]
     checks = _distinct(check.command for plan in plans for check in plan.checks)
     guards = _distinct(guard for approval in approvals for guard in approval.guards)
     environment = environment_of(task.fixture)

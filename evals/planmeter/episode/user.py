@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from planmeter.episode import prompts
+from planmeter.episode.facts import plan_for
 from planmeter.episode.grading import MAIN, UNCHANGED, Grade
 from planmeter.events import FileChange, UserResponded
 from planmeter.paths import fits
@@ -70,9 +71,8 @@ class ScriptedUser:
         )
 
     async def review_plan(self, plan: str) -> UserResponded:
-        return _review(
-            UserResponded(to="plan", decision="approve", words_read=words(plan)), self._missed(self._parse(plan))
-        )
+        missed = self._missed(plan_for(self._task, plan))
+        return _review(UserResponded(to="plan", decision="approve", words_read=words(plan)), missed)
 
     async def review_diff(self, changes: Sequence[FileChange]) -> UserResponded:
         from planmeter.plans.evidence import diff_respects
@@ -81,7 +81,7 @@ class ScriptedUser:
         return _review(UserResponded(to="diff", decision="approve", words_read=diff_words(changes)), missed)
 
     async def annotate(self, plan: str) -> UserResponded:
-        parsed = self._parse(plan)
+        parsed = plan_for(self._task, plan)
         missed = self._missed(parsed)
         lines = plan.splitlines()
         notes = sorted(((_place(concern, parsed, lines), concern.remark) for concern in missed), reverse=True)
@@ -97,11 +97,6 @@ class ScriptedUser:
             edited_plan=edited,
             guards=guards,
         )
-
-    def _parse(self, plan: str) -> "Plan":
-        from planmeter.plans.parse import parse_plan
-
-        return parse_plan(plan, self._task.fixture.files)
 
     def _missed(self, plan: "Plan") -> list[Concern]:
         from planmeter.plans.evidence import plan_respects

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, Self
 
 from planmeter.agents.journal import Journal, Sink
@@ -43,7 +42,6 @@ class Kit:
     ) -> None:
         self.config, self.tasks, self.recordings = config, tasks, recordings
         self._built: dict[str, Any] = {}
-        self._facts = cache(lambda name: task_facts(tasks[name]))
         self.parts = [
             Parts(
                 agent=self._once(arm.agent, lambda part: part.build("agent")),
@@ -62,8 +60,8 @@ class Kit:
         return self._built[key]
 
     async def __aenter__(self) -> Self:
-        for agent in dict.fromkeys(parts.agent for parts in self.parts):
-            await agent.prepare()
+        for parts in self.parts:
+            await parts.agent.prepare(parts.sandbox)
         # `latest` is resolved once for a run, however many workers it has and however often it is resumed.
         for arm, parts in zip(self.config.arms, self.parts, strict=True):
             if "version" in arm.agent.settings:
@@ -102,7 +100,7 @@ class Kit:
     def episode(self, job: Job) -> Episode:
         arm, parts = self.config.arms[job.arm], self.parts[job.arm]
         started = EpisodeStarted(
-            task=self._facts(job.task),
+            task=task_facts(self.tasks[job.task]),
             mode=arm.name,
             repeat=job.repeat,
             setup=self.setup(job),
