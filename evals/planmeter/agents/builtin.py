@@ -22,6 +22,7 @@ from planmeter.agents.tools import (
 from planmeter.events import PLAN_FILE, WORKSPACE, Prompted, Slipped, ToolCalled, ToolReturned
 from planmeter.models.protocol import Call, ContextOverflowError, Message, Model, Reply
 from planmeter.models.written_calls import find_written_calls
+from planmeter.sandbox.protocol import Sandbox
 
 SYSTEM = (
     f"You are a coding agent, working on the repository at {WORKSPACE}. Use the tools to do what the user asks. "
@@ -56,7 +57,7 @@ class BuiltinAgent:
         read_only = " The repository is read-only until then." if mode.enforced else ""
         return PLAN_NOTICE.format(rule=f"Do not edit until a plan is approved.{read_only}")
 
-    async def prepare(self) -> None:
+    async def prepare(self, sandbox: Sandbox) -> None:
         pass
 
     async def probe(self, model: Model) -> float:

@@ -10,7 +10,7 @@ from planmeter.agents.journal import Journal
 from planmeter.agents.settings import Limits, Mode
 from planmeter.events import FileChange, StepEnded
 from planmeter.models.protocol import Model
-from planmeter.sandbox.protocol import Workspace
+from planmeter.sandbox.protocol import Sandbox, Workspace
 
 
 class AgentError(Exception):
@@ -88,7 +88,7 @@ class Agent(Protocol):
     def plan_notice(self, mode: Mode) -> str:
         """What to tell the agent when planning begins. A program with its own plan mode needs nothing."""
 
-    async def prepare(self) -> None:
+    async def prepare(self, sandbox: Sandbox) -> None:
         """Install what is needed. Cheap once done. Raises InputError."""
 
     async def probe(self, model: Model) -> float:

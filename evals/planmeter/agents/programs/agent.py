@@ -18,6 +18,7 @@ from planmeter.errors import InputError, missing_extra
 from planmeter.events import Record
 from planmeter.models.protocol import Model
 from planmeter.sandbox.cache import install_packages
+from planmeter.sandbox.protocol import Sandbox
 from planmeter.schema import parse
 
 # For each protocol: its conversation, the library that it needs, and the extra that brings that.
@@ -82,13 +83,13 @@ class ProgramAgent:
     def plan_notice(self, mode: Mode) -> str:
         return ""
 
-    async def prepare(self) -> None:
+    async def prepare(self, sandbox: Sandbox) -> None:
         _, library, extra = _PROTOCOLS[self.profile.protocol]
         if not find_spec(library):
             raise missing_extra(f"agent={self.name}", extra)
         if self._command:
             return
-        self.version, self.mounts = await install(self.profile.package, self.version)
+        self.version, self.mounts = await install(self.profile.package, self.version, sandbox)
         program, *arguments = self.profile.command
         path = f"node_modules/.bin/{program}"
         if not (self.mounts[PROGRAM] / path).is_file():
