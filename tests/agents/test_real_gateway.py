@@ -241,7 +241,7 @@ def compacting(tmp_path, program, tokens, *overrides):
     return run_program(tmp_path, program, script, *LOCAL, *overrides)
 
 
-@each([CLAUDE, CODEX, OPENCODE, QWEN])  # in this protocol, Gemini CLI does not compact
+@each([CLAUDE, CODEX, OPENCODE, QWEN])  # in this protocol, Gemini CLI does not compact within a turn
 def test_compaction_is_told_apart(tmp_path, program):
     result = compacting(tmp_path, program, 104_000 if program is QWEN else 990_000)
     assert result.values("outcome", "tool_calls") == ("passed", "6")
@@ -262,7 +262,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     profile = read_yaml(BUNDLED / "conf/agent/codex.yaml")
     del profile["_target_"]
     with pytest.raises(InputError, match=r"pip install '\.\[acp\]'"):
-        asyncio.run(ProgramAgent(**profile).prepare())
+        asyncio.run(ProgramAgent(**profile).prepare(None))
 
 
 @each([CODEX])

@@ -79,6 +79,7 @@ def reviewed(tmp_path, program, *overrides):
         tmp_path, program, playing(*planning, program.shell(FIX_BOTH)), "mode=plan_reviewed", *overrides
     )
     assert result.values("outcome", "stop", "first_try", "plan_rounds") == ("passed", "done", "True", "2")
+    assert result.row["malformed_calls"] == "0"
     assert result.values("leaked_writes", "files_changed") == (("1", "3") if program.leaks else ("0", "2"))
     assert [event["text"].strip() for event in result.events("plan")] == [PLAN.strip(), FULL_PLAN.strip()]
     assert_all_counted(result)
@@ -210,10 +211,16 @@ def test_a_refused_command_does_not_end_the_planning(tmp_path, program):
     assert result.values("outcome", "first_try", "plan_rounds", "slip_plan_in_prose") == ("passed", "True", "1", "0")
 
 
+@each([CLAUDE, OPENCODE])
+def test_a_task_that_begins_with_a_slash_is_no_command(tmp_path, program):
+    result = run_program(tmp_path, program, playing(program.shell(FIX_BOTH)), prompt="/status says helo. Fix that.")
+    assert (result.row["outcome"], "says helo" in main_requests(result)[0].text) == ("passed", True)
+
+
 @each([OPENCODE])
 def test_a_plan_file_in_the_repository_is_no_leak(tmp_path, program):
     keep = call("write", filePath="/workspace/.opencode/plans/p.md", content=FULL_PLAN)
-    result = run_program(tmp_path, program, playing(keep, FULL_PLAN, program.shell(FIX_BOTH)), "mode=plan")
+    result = run_program(tmp_path, program, playing(keep, FULL_PLAN, program.shell(FIX_BOTH)), "mode=plan_fresh")
     assert "success" in result.outputs[0]
     assert result.values("leaked_writes", "blocked_writes", "files_changed") == ("0", "0", "2")
 
@@ -224,7 +231,7 @@ def test_a_plan_file_in_the_repository_is_no_leak(tmp_path, program):
         (["agent=claude-code", "mode=prompted"], "cannot run mode=prompted: it takes a plan only in its own plan mode"),
         (["agent=codex", "mode=auto"], "no tool by which to enter plan mode"),
         (["agent=claude-code", "agent.version=2.1"], "Give all three numbers"),
-        (["agent=claude-code", "agent.version=0.0.999"], "has no version 0.0.999"),
+        (["agent=claude-code", "agent.version=0.0.999", "sandbox=bubblewrap"], "has no version 0.0.999"),
     ],
 )
 def test_what_cannot_run_is_refused_before_any_call(tmp_path, overrides, cause):

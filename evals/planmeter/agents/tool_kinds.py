@@ -140,10 +140,11 @@ def outcome_of(
     `failed` is the mark on the result, where results are marked, and `exit_code` is that of `exit_code_in`.
     `planning` is set for a call that plan mode has reason to block.
     """
+    blocked = planning and kind == "write"
     if output.startswith(_REFUSED):
-        return None, problem_of("write" if kind == "shell" else kind, output, planning)
+        return None, _problem_in(output, blocked)
     if kind != "shell":
-        return None, problem_of(kind, output, planning) if failed else None
+        return None, _problem_in(output, blocked) if failed else None
     if _TIMED_OUT.search(output):
         return None, "timed_out"
     if _IN_BACKGROUND.search(output) or session_of(output):
@@ -155,11 +156,8 @@ def outcome_of(
     return (0 if failed is False else None), ("failed" if failed else None)
 
 
-def problem_of(kind: ToolKind, output: str, planning: bool) -> Problem:
-    """Why a call failed, from the program's message."""
-    if kind == "shell":
-        return "timed_out" if _TIMED_OUT.search(output) else "failed"
+def _problem_in(output: str, blocked: bool) -> Problem:
     for problem, pattern in _PROBLEMS.items():
         if pattern.search(output[:500]):
             return problem
-    return "blocked_write" if kind == "write" and planning else "failed"
+    return "blocked_write" if blocked else "failed"

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from time import monotonic
+from typing import cast
 
 from pydantic_core import from_json
 
@@ -19,6 +20,7 @@ from planmeter.agents.protocol import Instruction, Scene, Turn
 from planmeter.events import ModelReplied, Usage
 from planmeter.models.failures import CallFailedError
 from planmeter.models.protocol import ContextOverflowError, Message, Model, ModelUnavailableError
+from planmeter.models.remote import RemoteModel
 from planmeter.models.throttle import RETRIED
 from planmeter.models.usage import Json
 
@@ -165,7 +167,7 @@ def _pass_on(failure: Exception, model: Model, exchange: Exchange, thread: Threa
     if isinstance(failure, CallFailedError):
         mendable = failure.kind not in RETRIED | {"key"} or exchange.gone
         error = ContextOverflowError if failure.kind == "overflow" else ModelUnavailableError
-        failure = error(f"{model.name}: {failure.describe(getattr(model, 'key', None))}")
+        failure = error(cast(RemoteModel, model).describe(failure))
     if not mendable and thread != "side":
         raise failure
     if isinstance(failure, ContextOverflowError):

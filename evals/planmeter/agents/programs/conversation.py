@@ -182,9 +182,11 @@ class ProgramConversation(ABC):
             self.gateway.open(winding_up=True)
             await asyncio.wait([turn])
         await self.set_planning(instruction.planning)
-        self.gateway.threads.begin_turn(instruction.text)
+        text = instruction.text
+        text = f"Task: {text}" if text.lstrip().startswith("/") else text  # or it is taken for a program's command
+        self.gateway.threads.begin_turn(text)
         self.gateway.open()
-        self._turn = self._begin(self._take_turn(instruction.text))
+        self._turn = self._begin(self._take_turn(text))
 
     async def _take_turn(self, text: str) -> None:
         threads, fault = self.gateway.threads, ""
