@@ -42,6 +42,12 @@ def test_every_pair_is_compared_within_its_set_up_and_task_version(tmp_path):
     assert "no task in common" in report.said
 
 
+def test_a_task_that_only_one_mode_has_is_named(tmp_path):
+    plan = episodes("plan")
+    assert "Left out" not in report_on(tmp_path, DIRECT + plan).markdown
+    assert "has a result: t0O." in report_on(tmp_path, [*DIRECT, plan[0] | {"task": "t0O"}, *plan[1:]]).markdown
+
+
 def test_passes_by_repair_and_pass_hat_k(tmp_path):
     direct = episodes("direct", repair_rounds=lambda _, r: r, outcome=passes_if(lambda task, r: r < 2 or task % 2))
     effects = report_on(tmp_path, direct + episodes("plan", repair_rounds=0)).effects

@@ -33,7 +33,7 @@ def read(folder, content):
         "Task;Mode;Outcome;Cost (USD);Total Tokens\na;Direct;PASS;1.234,50;12.000\n;;;;\nA;PLAN;False;0,25;N/A\n",
         'task,mode,outcome,cost_usd,total_tokens\na,direct,1,"$1,234.50","12,000"\na,plan,0,$.25\n',
         "task;mode;outcome;cost_usd;total_tokens\na;direct;passed;1\u00a0234,5;1,2E+04\na;plan;failed;0,25;-",
-        CLEAN.replace("a,plan", "\x1b[32ma\x1b[0m\0,\uff50lan"),
+        CLEAN.replace("a,direct", "\x1b[32ma\x1b[0m\0,\uff44irect"),
         CLEAN.replace("a,plan", CLEAN.splitlines()[0] + "\na,plan"),
     ],
 )

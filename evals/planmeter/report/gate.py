@@ -16,11 +16,10 @@ from planmeter.errors import InputError
 from planmeter.events import EpisodeStarted
 from planmeter.report.document import Block, Cell, Section, Text, explained, grid, markdown_of, plain
 from planmeter.report.figures import amount, count, p_value, percent, spent
-from planmeter.report.names import Names, short
+from planmeter.report.names import MOST_LISTED, Names, listed, short
 from planmeter.report.sources import Table, read_sources
 from planmeter.runs.folder import EVENTS, read_events
 
-NAMES_SHOWN = 20
 METRICS = {
     "pass_rate": "pass rate",
     "broken_tasks": "tasks that broke",
@@ -73,8 +72,7 @@ def run_gate(base: Path, new: Path, conditions: tuple[Sequence[str], Sequence[st
 
 
 def _listed(tasks: Sequence[Task]) -> str:
-    rest = f" and {len(tasks) - NAMES_SHOWN} more" * (len(tasks) > NAMES_SHOWN)
-    return ", ".join(short(name) for name, _ in tasks[:NAMES_SHOWN]) + rest
+    return listed([name for name, _ in tasks])
 
 
 def _differences(tables: Sequence[Table], olds: list[Row], news: list[Row]) -> Iterator[tuple[str, str, str]]:
@@ -142,7 +140,7 @@ def _summary(gate: Gate) -> list[Block]:
             advice = "That is within chance or tolerance; more repeats of them would tell."
             blocks.append(Text(f"In {arm}, these passed in BASE and not in NEW: {_listed(check.tasks)}. {advice}"))
     if unseen := [gate.name(check) for check in gate.checks if check.status == "unseen"]:
-        blocks.append(Text(f"Too little data to see a change in {'; '.join(unseen[:NAMES_SHOWN])}."))
+        blocks.append(Text(f"Too little data to see a change in {'; '.join(unseen[:MOST_LISTED])}."))
     if gate.matched.extra:
         blocks.append(Text(f"Only in NEW, and not compared: {gate.matched.extra} of its tasks, counted in each mode."))
     if any(arm.origin == "replay" for pair in gate.matched.pairs for arm in (pair.baseline, pair.treatment)):

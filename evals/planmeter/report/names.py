@@ -7,10 +7,16 @@ from planmeter.analysis.table import Arm, Item, Setup, differing, group
 from planmeter.report.document import plain
 
 MAX_NAME = 120
+MOST_LISTED = 20
 
 
 def short(name: str, length: int = MAX_NAME) -> str:
     return plain(name if len(name) <= length else f"{name[: length // 2 - 1]}…{name[-length // 2 :]}")
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - MOST_LISTED} more" * (len(names) > MOST_LISTED)
+    return ", ".join(map(short, names[:MOST_LISTED])) + rest
 
 
 def labelled(items: Iterable[Item], name: Callable[[Item], str], length: int = MAX_NAME) -> dict[str, Item]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from planmeter.analysis.intervals import COST_MARGIN
 from planmeter.analysis.table import group, is_error, numbers, task_of, total
 from planmeter.report.figures import count, dollars
+from planmeter.report.names import listed
 from planmeter.report.sources import missing_from
 from planmeter.report.study import Study
 
@@ -97,5 +98,8 @@ def caveats(study: Study) -> Iterator[str]:
         yield f"Left out as copies of episodes already counted: {count(study.table.duplicates, 'row')}."
     if changed := sum(len(versions) > 1 for versions in group(set(map(task_of, rows)), lambda task: task[0]).values()):
         yield f"Tasks with several versions: {changed}. Each version is paired only with itself."
+    lone = {task for pair in study.live for task, _ in pair.baseline.tasks.keys() ^ pair.treatment.tasks.keys()}
+    if lone:  # a mistyped name ends up here too
+        yield f"Left out of a comparison, since only one of its modes has a result: {listed(sorted(lone))}."
     if len(study.live) > 3:
         yield f"The intervals are not widened for there being {len(study.live)} comparisons: 1 in 20 misses the truth."

@@ -136,7 +136,8 @@ def _names(column: str, cells: list[str]) -> dict[str, Value]:
     if column not in NAMES:
         return {cell: _unguarded(cell) or None for cell in cells}
     looks = {cell: unicodedata.normalize("NFKC", UNSEEN.sub("", cell)).lower() for cell in cells}
-    spellings = {look: look if column in ("stop", "source", "kind") else cell for cell, look in reversed(looks.items())}
+    best_last = sorted(cells, key=len)[::-1]  # the first of the shortest
+    spellings = {looks[cell]: looks[cell] if column in ("stop", "source", "kind") else cell for cell in best_last}
     spellings |= {mode: mode for mode in MODES if column == "mode"}
     return {cell: _unguarded(spellings[look]) or None for cell, look in looks.items()}
 
