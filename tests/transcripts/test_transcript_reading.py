@@ -388,6 +388,11 @@ def test_a_short_secret_is_masked_as_an_argument_and_one_with_a_digit_everywhere
     assert {event.phase for event in events} == {"execute"}
 
 
+def test_a_long_secret_is_masked_to_its_end(tmp_path):
+    [events], _ = imported(Claude().prompt(f"TOKEN={made_up(700, 0)} then").say().save(tmp_path / "a.jsonl"))
+    assert events[1].text == "TOKEN=[secret-1][secret-2][secret-3] then"
+
+
 def test_a_secret_that_begins_with_another_is_masked_whole(tmp_path):
     [events], _ = imported(Claude().prompt("A_KEY=walnut B_KEY=walnut12345").say().save(tmp_path / "a.jsonl"))
     assert re.fullmatch(r"A_KEY=(\[secret-\d\]) B_KEY=(?!\1)\[secret-\d\]", events[1].text)

@@ -12,6 +12,7 @@ from planmeter.events import Event, Record
 from planmeter.library import cache_folder
 
 _EVENTS_A_SCAN = 200
+_PIECE = 256  # characters; a longer secret is looked for in pieces, which bounds the work at each place
 _CONTEXT = 4  # characters before a weak secret, by which it is told from the plain word
 _OUR_WORDS = {"type", "actor", "phase", "kind", "purpose", "accuracy", "status", "problem", "fault"}
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -72,7 +73,8 @@ def _find(text: str) -> Iterator[tuple[str, str]]:
         # A private key is masked line by line, since edits and numbered listings hold it in that form.
         for secret in filter(None, map(str.strip, re.split(r"\\n|\n", finding.secret))):
             if _STRONG.fullmatch(secret):
-                yield secret, secret
+                pieces = [secret[start : start + _PIECE] for start in range(0, len(secret) - _PIECE, _PIECE)]
+                yield from ((piece, piece) for piece in [*pieces, secret[-_PIECE:]])
             elif secret == finding.secret:  # a password such as `postgres` is also a plain word, and stays elsewhere
                 start = content.find(secret.encode(), finding.location["start_offset"])
                 before = content[max(start - _CONTEXT, 0) : start].decode(errors="ignore")
