@@ -2,6 +2,7 @@
 
 Value = str | int | float | bool | None
 
+MAX_EPISODES = 100_000  # of a run or a CSV
 SETUP = ("agent", "agent_version", "model", "executor", "variant")
 TOKEN_COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 PLAN_SCORES = ("completeness", "verifiability", "reversibility")
@@ -16,7 +17,7 @@ FIXED_COLUMNS = (
     *PLAN_SCORES,
 )
 REQUIRED = ("task", "mode", "outcome")
-FLAGS = ("first_try", "chose_plan", "plan_truncated", "rollback_held")
+FLAGS = ("first_try", "chose_plan", "plan_truncated", "rollback_held", "stopped_early")
 SHARES = (*PLAN_SCORES, "well_formed_share", "call_likeness")
 COUNT_ENDINGS = ("_tokens", "_calls", "_rounds", "_writes", "_files", "_lines")
 COUNT_BEGINNINGS = ("lines_", "fault_", "slip_", "drift_", "checks_")

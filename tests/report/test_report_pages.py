@@ -137,6 +137,8 @@ def test_an_early_stop_keeps_its_verdict_but_makes_no_rule(tmp_path):
     run.save(Manifest(decisions=[Decision("direct", "plan", setup, "cost_usd", "higher", 5).record()]))
     write_report([run.path], run.path)
     assert read_report(run.path).verdicts == ["worse"] and not read_report(run.path).summary["rules"]
+    assert "stopped early" in write_report([run.path / "episodes.csv"], tmp_path / "again")
+    assert not read_report(tmp_path / "again").summary["rules"]
 
 
 def test_a_run_with_no_finished_episode(tmp_path):

@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 
 from planmeter import library
 from planmeter.agents.settings import Limits, Mode
+from planmeter.columns import MAX_EPISODES
 from planmeter.errors import InputError, unknown
 from planmeter.events import Record
 from planmeter.experiment.compose import MODEL_ROLES, NO_MODEL, composer
@@ -24,7 +25,6 @@ from planmeter.suite.task import Task
 
 OWN_COLUMN = ("mode", "model", "model.name", "executor", "executor.name", "agent", "agent.version")
 NEED_A_PLAN = ("review_plan", "annotate", "fresh", "staged", "team")
-MAX_EPISODES = 100_000
 
 
 class _Launch(Record):

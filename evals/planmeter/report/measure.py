@@ -59,6 +59,7 @@ def measure_run(run: RunFolder, again: bool = False) -> MeasuredRun:
     attempts = _measure_logs(logs, again)
     finished = [attempt for attempt in attempts if attempt.row]
     _add_likeness(finished)
+    _mark_early_stops(finished, manifest)
     attempts += [_spend(read_events(log)) for log in run.abandoned_logs()]
     priced = fsum([manifest.probe_cost_usd, *(attempt.spend_usd for attempt in attempts)])
     spend = None if any(attempt.unpriced_replies for attempt in attempts) else priced
@@ -135,6 +136,13 @@ def _code_digest() -> str:
     patterns = ("metrics/*.py", "*.py", "plans/*.py", "plans/data/*.*", "report/episode_*.py", "report/templates/*")
     files = sorted(file for pattern in patterns for file in package.glob(pattern))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+
+
+def _mark_early_stops(finished: list[Measured], manifest: Manifest) -> None:
+    """In the rows, so that a CSV of them is read with the same caution as the run."""
+    decided = [(decision.get("treatment"), decision.get("setup")) for decision in manifest.decisions]
+    for row in (attempt.row for attempt in finished if decided):
+        row["stopped_early"] = (row["mode"], {column: row[column] for column in SETUP}) in decided
 
 
 def _add_likeness(finished: list[Measured]) -> None:

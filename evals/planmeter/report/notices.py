@@ -28,6 +28,8 @@ def notices(study: Study) -> list[str]:
     found = [notice for origin, notice in (("replay", REPLAY), ("import", IMPORT)) if origin in origins]
     for run in runs.values():
         found += [*run.manifest.notes, *map(_early_stop, run.manifest.decisions)]
+    if not runs and any(row.get("stopped_early") for row in study.table.rows):
+        found.append("A comparison was stopped early, once one question was decided. Its intervals are optimistic.")
     return list(dict.fromkeys([*found, *unfinished(study), *_price_notice(study)]))
 
 

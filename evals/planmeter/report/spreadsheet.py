@@ -10,12 +10,11 @@ from itertools import islice
 from pathlib import Path
 
 from planmeter.analysis.table import PLANNING_MODES, Row
-from planmeter.columns import FIXED_COLUMNS, REQUIRED, SETUP, TOKEN_COUNTS, Value, kind_of
+from planmeter.columns import FIXED_COLUMNS, MAX_EPISODES, REQUIRED, SETUP, TOKEN_COUNTS, Value, kind_of
 from planmeter.errors import InputError, unknown
 from planmeter.files import read_text
 
 MAX_BYTES = 100_000_000
-MAX_EPISODES = 100_000
 MAX_COLUMNS = 500
 MAX_CELLS = 10_000_000  # short rows are padded, so each column costs memory in every row
 MAX_LINES = 1_100_000  # a spreadsheet may save every one of its 1,048,576 rows

@@ -73,17 +73,12 @@ class Study:
     @cached_property
     def rules(self) -> dict[Pair, Rule]:
         """A rule outlives the report, so it is corrected for every comparison that could have made one."""
-        whole = [pair for pair in self.break_evens if not self._stopped_early(pair)]
+        whole = [pair for pair in self.break_evens if not any(row.get("stopped_early") for row in pair.treatment.rows)]
         rules = {pair: rule_for(pair, ALPHA / len(self.planning)) for pair in whole}
         found = {pair: rule for pair, rule in rules.items() if rule}
         paying = {pair.baseline for pair, rule in found.items() if rule.advice != "never"}
         # One way of planning that does not pay is no reason to forbid another that does.
         return {pair: rule for pair, rule in found.items() if rule.advice != "never" or pair.baseline not in paying}
-
-    def _stopped_early(self, pair: Pair) -> bool:
-        setup = pair.treatment.setup._asdict()
-        decisions = (decision for run in self.table.runs.values() for decision in run.manifest.decisions)
-        return any(found.get("treatment") == pair.treatment.mode and found.get("setup") == setup for found in decisions)
 
     @cached_property
     def claims(self) -> list[Finding]:
