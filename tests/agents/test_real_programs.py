@@ -79,7 +79,7 @@ def reviewed(tmp_path, program, *overrides):
         tmp_path, program, playing(*planning, program.shell(FIX_BOTH)), "mode=plan_reviewed", *overrides
     )
     assert result.values("outcome", "stop", "first_try", "plan_rounds") == ("passed", "done", "True", "2")
-    assert result.row["malformed_calls"] == "0"
+    assert int(result.row["malformed_calls"]) == (program is GEMINI)  # which offers no shell while it plans
     assert result.values("leaked_writes", "files_changed") == (("1", "3") if program.leaks else ("0", "2"))
     assert [event["text"].strip() for event in result.events("plan")] == [PLAN.strip(), FULL_PLAN.strip()]
     assert_all_counted(result)
