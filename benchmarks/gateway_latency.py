@@ -101,6 +101,7 @@ async def main(calls: int, folder: Path) -> None:
                     times["through the gateway"] += (result := json.loads((await client.communicate())[0]))["times"]
                 serving.cancel()
                 await gateway.close(patiently=True)
+                await model.close()
     finally:
         with suppress(ProcessLookupError):
             endpoint.kill()
