@@ -110,3 +110,12 @@ def test_retries_are_shown_but_not_one_line_each(root):
     busy = (503, {"error": {"message": "The server is busy"}}, {"retry-after": "0"})
     result = run(root, [FIX | {"fail": [busy] * 3}, "Done."])
     assert 1 <= result.output.count("Retrying") < 3 and "The server is busy" in result.output
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["validate", "greet"], ["run", "task=greet", "model=lab"]])
+def test_every_command_takes_the_sandbox_of_the_users_config(root, command):
+    with Endpoint() as endpoint:
+        preset = f"defaults: [local, _self_]\nname: lab\napi_base: {endpoint.url}\n"
+        write_files(root, {"conf/config.yaml": "sandbox: podman", "conf/model/lab.yaml": preset})
+        done = planmeter(*command, cwd=root, env={"PATH": str(root)}, status=2)
+    assert "podman is not installed" in done.stdout + done.stderr and "docker" not in done.stdout + done.stderr

@@ -180,7 +180,7 @@ def no_namespaces(tmp_path, monkeypatch):
 def test_with_no_sandbox_the_remedies_are_given(no_namespaces, tmp_path):
     with pytest.raises(InputError, match=r"(?s)uid map: Permission denied.*sysctl.*docker is not installed"):
         asyncio.run(Auto().prepare(repository(tmp_path, FILES)))
-    [check] = health.checks([])
+    [check] = health.checks(Auto(), [])
     assert not check.ok and "sysctl" in check.remedy
 
 
@@ -244,7 +244,7 @@ def test_a_flood_of_text_is_listed_without_its_lines(tmp_path, monkeypatch):
 def test_doctor_knows_whether_mongodb_can_run(tmp_path, monkeypatch, features, ok):
     monkeypatch.setattr(processor, "CPU_INFO", tmp_path / "cpuinfo")
     processor.CPU_INFO.write_text(f"processor : 0\n{features}\n")
-    sandbox, toolchain, chip = health.checks([repository(tmp_path, FILES, toolchain=("mongodb=8.0",))])
+    sandbox, toolchain, chip = health.checks(Auto(), [repository(tmp_path, FILES, toolchain=("mongodb=8.0",))])
     assert (sandbox.detail, "not cached" in toolchain.detail, chip.ok, bool(chip.remedy)) == (
         "bubblewrap",
         True,

@@ -3,7 +3,7 @@
 from planmeter.episode.environment import environment_of
 from planmeter.errors import InputError
 from planmeter.experiment.compose import composer
-from planmeter.experiment.configure import part_of
+from planmeter.experiment.configure import default_sandbox, part_of
 from planmeter.experiment.overrides import presets
 from planmeter.models.keys import key_variable, read_key
 from planmeter.models.settings import ModelSettings
@@ -22,7 +22,7 @@ def examine() -> list[tuple[bool, Check]]:
     except InputError as error:
         tasks, found = [], [(True, Check("tasks", False, str(error)))]
     environments = dict.fromkeys(environment_of(task.fixture) for task in tasks)
-    found += [(check.name == "sandbox", check) for check in checks(environments)]
+    found += [(check.name == "sandbox", check) for check in checks(default_sandbox(), environments)]
     return found + [(False, check) for check in _keys()]
 
 

@@ -7,7 +7,7 @@ from planmeter.errors import InputError
 from planmeter.sandbox.base import BaseSandbox
 from planmeter.sandbox.bubblewrap import Bubblewrap
 from planmeter.sandbox.container import IMAGE, Docker, Podman
-from planmeter.sandbox.protocol import Environment, Options, Workspace
+from planmeter.sandbox.protocol import Environment, Options, Sandbox, Workspace
 
 
 class Auto:
@@ -38,3 +38,11 @@ class Auto:
     async def open(self, environment: Environment, options: Options) -> AsyncIterator[Workspace]:
         async with (await self.choose()).open(environment, options) as workspace:
             yield workspace
+
+
+async def working(sandbox: Sandbox) -> BaseSandbox:
+    """The one of ours that a choice comes to, checked. For a user's own class, `auto` stands in."""
+    if not isinstance(sandbox, BaseSandbox):
+        return await (sandbox if isinstance(sandbox, Auto) else Auto()).choose()
+    await sandbox.check()
+    return sandbox

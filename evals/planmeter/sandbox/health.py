@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from planmeter.errors import InputError
-from planmeter.sandbox.auto import Auto
+from planmeter.sandbox.auto import working
 from planmeter.sandbox.processor import needs_recent_processor, processor_fault
-from planmeter.sandbox.protocol import Environment
+from planmeter.sandbox.protocol import Environment, Sandbox
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,11 @@ class Check:
     remedy: str = ""
 
 
-def checks(environments: Iterable[Environment]) -> list[Check]:
+def checks(chosen: Sandbox, environments: Iterable[Environment]) -> list[Check]:
     """Starts one empty sandbox, and installs no fixture."""
     sandbox = None
     try:
-        sandbox = asyncio.run(Auto().choose())
+        sandbox = asyncio.run(working(chosen))
         found = [Check("sandbox", True, sandbox.name)]
     except InputError as error:
         detail, _, remedy = str(error).partition("\n")

@@ -8,8 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from planmeter.errors import InputError, printable
-from planmeter.sandbox.auto import Auto
-from planmeter.sandbox.base import BaseSandbox
+from planmeter.sandbox.auto import working
 from planmeter.sandbox.build import download
 from planmeter.sandbox.cache import build_once, cache_entry, install_packages
 from planmeter.sandbox.protocol import Sandbox, SandboxError
@@ -41,8 +40,7 @@ _node = partial(install_packages, [NODE_RELEASE], NODE)
 async def _npm(arguments: list[str], package: str, version: str, given: Sandbox, folder: Path) -> str:
     quiet = "--no-audit --no-fund --no-update-notifier --no-progress --loglevel=error --fetch-retries=1"
     script = f"PATH={NODE}/bin:$PATH npm {quiet} {shlex.join(arguments)}"
-    sandbox = given if isinstance(given, BaseSandbox) else await (given if isinstance(given, Auto) else Auto()).choose()
-    await sandbox.check()
+    sandbox = await working(given)
     try:
         result = await download(script, {NODE: await _node()}, sandbox.start, sandbox.owner, folder)
     except SandboxError as error:
