@@ -33,7 +33,7 @@ class Price:
     def cost(self, usage: Usage, terms: Terms = USUAL_TERMS) -> float | None:
         """The cost of one call, or None if it holds a kind of token whose rate is unknown."""
         rates = self.tiers[max((floor for floor in self.tiers if floor < usage.context), default=0)]
-        counts = dict(usage)
+        counts = dict(vars(usage))
         for part, count in terms.parts.items():
             counts[part] = min(count, counts[_PART_OF[part]])
             counts[_PART_OF[part]] -= counts[part]

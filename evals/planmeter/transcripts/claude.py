@@ -106,9 +106,10 @@ class ClaudeReader:
         tokens = Tokens.read(usage, *_USAGE)
         reply = self._reply_of(record, tokens)
         # Each line of a reply repeats its usage, and until a stop reason comes the output count is a placeholder.
-        if any(tokens) and (reply.tokens is None or tokens.output >= reply.tokens.output):
-            reply.tokens, reply.terms = tokens, terms_of(message)
-            reply.finish = str(message.get("stop_reason") or reply.finish)
+        finish = str(message.get("stop_reason") or reply.finish)
+        is_news = any(tokens) and (tokens, finish) != (reply.tokens, reply.finish)
+        if is_news and (reply.tokens is None or tokens.output >= reply.tokens.output):
+            reply.tokens, reply.terms, reply.finish = tokens, terms_of(message), finish
             reply.exact = bool(reply.finish)
         for index, inner in enumerate(usage.get("iterations") or ()):
             if inner.get("type") in _BILLED_APART and self._is_new(id(reply), index):
