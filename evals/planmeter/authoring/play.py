@@ -18,6 +18,7 @@ from planmeter.episode.run import Episode, run_episode
 from planmeter.events import EpisodeEnded, EpisodeStarted, Event, ModelReplied, SetUp, Usage
 from planmeter.models.protocol import Message, ModelUnavailableError, Reply, ToolSpec
 from planmeter.models.replay import RecordedReply, Recording
+from planmeter.models.text_tools import typed
 from planmeter.sandbox.protocol import Sandbox
 from planmeter.suite.task import Task
 
@@ -88,17 +89,6 @@ def _describe(tool: ToolSpec) -> str:
     return f"{tool.name}({', '.join(names)}): {tool.description}{''.join(notes)}"
 
 
-def _typed(tool: str, pairs: dict[str, str], tools: Sequence[ToolSpec]) -> str:
-    """NAME=VALUE arguments as JSON. Only the tool knows whether 10 is a number or text."""
-    fields: dict[str, dict[str, str]] = next((spec.parameters["properties"] for spec in tools if spec.name == tool), {})
-    arguments: dict[str, object] = dict(pairs)
-    for name, value in pairs.items():
-        if fields.get(name, {}).get("type", "string") != "string":
-            with suppress(ValueError):
-                arguments[name] = json.loads(value)
-    return json.dumps(arguments, ensure_ascii=False)
-
-
 @dataclass
 class _Ending:
     event: EpisodeEnded | None = None
@@ -134,7 +124,7 @@ class Play:
                     case {"text": text}:
                         player.moves.put_nowait(RecordedReply(text=text))
                     case {"tool": tool, "arguments": given}:
-                        arguments = given if isinstance(given, str) else _typed(tool, given, player.tools)
+                        arguments = given if isinstance(given, str) else typed(tool, given, player.tools)
                         player.moves.put_nowait(RecordedReply(calls=[(tool, arguments)]))
                 opening = "" if player.replies or not player.moves.empty() else HOW_TO.format(id=address.stem) + "\n\n"
                 with closing(writer), suppress(ConnectionError):

@@ -22,9 +22,7 @@ def import_transcripts(
 
     It reads Claude Code transcripts, Claude Agent SDK logs and Codex rollouts. No model is called.
     """
-    from datetime import UTC, datetime
     from functools import partial
-    from importlib.metadata import version
 
     from planmeter.report.write import write_report
     from planmeter.runs.folder import Manifest, RunFolder
@@ -37,12 +35,7 @@ def import_transcripts(
     importer = Importer([path.expanduser() for path in paths], numbers_only)
     for warning in importer.warnings():
         print("Skipped:", repr(warning)[1:-1], file=sys.stderr)  # a file's name may hold escape codes
-    manifest = Manifest(
-        source="import",
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        planmeter_version=version("planmeter"),
-        notes=["This import was cut off before it had read every transcript."],
-    )
+    manifest = Manifest.now(source="import", notes=["This import was cut off before it had read every transcript."])
     run = RunFolder.create(out, manifest)
     tally = importer.run(partial(_save, run))
     run.save(manifest.model_copy(update={"notes": notes(tally), "planned": tally[EPISODES]}))

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -43,10 +42,8 @@ def start(arguments: Sequence[str]) -> int:
     config.conditions = conditions(kit) | conf_conditions(config, request.overrides)
 
     def create(probe_cost: float) -> RunFolder:
-        manifest = Manifest(
+        manifest = Manifest.now(
             source="replay" if kit.recordings else "live",
-            created=datetime.now().astimezone().isoformat(timespec="seconds"),
-            planmeter_version=version("planmeter"),
             command=["planmeter", "run", *arguments],
             planned=len(config.tasks) * len(config.arms) * config.repeats,
             probe_cost_usd=probe_cost,

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from planmeter.models.protocol import Call, Message, ToolSpec
 from planmeter.models.written_calls import TagText, find_written_calls
@@ -45,21 +46,25 @@ def without_tools(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> lis
 
 def calls_in(text: str, tools: Sequence[ToolSpec]) -> list[Call]:
     """Calls that follow a result which the model made up rest on that result, so they are not read."""
-    specs = {tool.name: tool for tool in tools}
-    calls = find_written_calls(re.split(r"(?<=</tool_call>)\s*<tool_response>", text, maxsplit=1)[0], specs)
-    return [_typed(call, specs[call.name]) if call.name in specs else call for call in calls]
+    names = [tool.name for tool in tools]
+    calls = find_written_calls(re.split(r"(?<=</tool_call>)\s*<tool_response>", text, maxsplit=1)[0], names)
+    return [
+        replace(call, arguments=typed(call.name, json.loads(call.arguments), tools))
+        if isinstance(call.arguments, TagText)
+        else call
+        for call in calls
+    ]
 
 
-def _typed(call: Call, tool: ToolSpec) -> Call:
-    """Tags cannot tell 10 from "10", so there the schema decides."""
-    if not isinstance(call.arguments, TagText):
-        return call
-    arguments = json.loads(call.arguments)
-    for name, schema in tool.parameters.get("properties", {}).items():
-        if name in arguments and all(kind.get("type") != "string" for kind in schema.get("anyOf", [schema])):
+def typed(name: str, texts: Mapping[str, str], tools: Sequence[ToolSpec]) -> str:
+    """Arguments as JSON, from a notation that cannot tell 10 from "10". The tool's schema decides."""
+    fields: dict[str, Any] = next((tool.parameters.get("properties", {}) for tool in tools if tool.name == name), {})
+    arguments: dict[str, object] = dict(texts)
+    for field in fields.keys() & texts.keys():
+        if all(kind.get("type") != "string" for kind in fields[field].get("anyOf", [fields[field]])):
             with suppress(ValueError):
-                arguments[name] = json.loads(arguments[name])
-    return replace(call, arguments=json.dumps(arguments, ensure_ascii=False))
+                arguments[field] = json.loads(texts[field])
+    return json.dumps(arguments, ensure_ascii=False)
 
 
 def _plain_role(message: Message) -> str:

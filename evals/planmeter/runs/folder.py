@@ -4,9 +4,11 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -32,6 +34,11 @@ class Manifest(Record):
     probe_cost_usd: float = 0.0
     notes: list[str] = []  # shown at the top of every report
     decisions: list[dict[str, JsonValue]] = []  # the comparisons that `until=decided` ended early
+
+    @classmethod
+    def now(cls, **fields: Any) -> Self:
+        created = datetime.now().astimezone().isoformat(timespec="seconds")
+        return cls(created=created, planmeter_version=version("planmeter"), **fields)
 
 
 @cache
