@@ -42,6 +42,12 @@ def test_usage_repeated_on_each_line_counts_once(tmp_path):
     assert found == [20, 2000, 200, 100, 2, "exact", "ungraded"]
 
 
+def test_a_transcript_with_no_usage_has_no_tokens_rather_than_0(tmp_path):
+    transcript = Claude().prompt().say()
+    del transcript.records[-1]["message"]["usage"]
+    assert one(tmp_path, transcript, of=[*COUNTS, "total_tokens", "cost_usd", "model_calls"]) == [None] * 6 + [1]
+
+
 def test_placeholder_output_is_a_lower_bound(tmp_path):
     old = Claude(final_usage=False).prompt().read().say()
     assert one(tmp_path, old, of=["output_tokens", "token_accuracy"]) == [2, "lower_bound"]

@@ -27,7 +27,7 @@ def spend(episode: Episode) -> Row:
     repairing = total_tokens(reply for reply in replies if reply.phase == "repair")
     compactions = [reply for reply in replies if reply.purpose == "compaction"]
     accuracies = {reply.accuracy for reply in replies}
-    return {
+    counts: Row = {
         "input_tokens": sum(usage.input for usage in usages),
         "cache_read_tokens": sum(usage.cache_read for usage in usages),
         "cache_write_tokens": sum(usage.cache_write for usage in usages),
@@ -36,14 +36,17 @@ def spend(episode: Episode) -> Row:
         "plan_tokens": planning,
         "execute_tokens": total - planning - repairing,
         "repair_tokens": repairing,
+        "peak_context": max((usage.context for usage in usages), default=None),
+        "compaction_tokens": total_tokens(compactions),
+    }
+    # A transcript may record no usage at all, and its replies were not free.
+    return (dict.fromkeys(counts) if "lower_bound" in accuracies and not total else counts) | {
         "token_accuracy": next((worst for worst in ("lower_bound", "estimated", "exact") if worst in accuracies), None),
         "cost_usd": total_cost([reply.cost_usd for reply in replies]),
         "uncached_cost_usd": total_cost([reply.uncached_cost_usd for reply in replies]),
         "model_calls": len(replies),
         "served_model": " ".join(sorted({reply.served_model for reply in replies} - {""})) or None,
-        "peak_context": max((usage.context for usage in usages), default=None),
         "compactions": len(compactions),
-        "compaction_tokens": total_tokens(compactions),
     }
 
 
