@@ -45,11 +45,13 @@ def post(path, **body):
 def test_subagents_commands_and_late_calls_are_counted_and_confined(tmp_path):
     hello = {"model": "claude-dearer", "max_tokens": 9, "messages": [{"role": "user", "content": "Too late"}]}
     searching = hello | {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}
+    compacted = hello | {"context_management": {"edits": [{"type": "compact_20260112"}]}}
     turns = playing(
         call("Agent", description="Look", prompt="Find the greeting.", subagent_type="general-purpose"),
         call("Read", file_path="/workspace/greeting.txt") | {"usage": (900, 100, 9, 200)},
         "It is in greeting.txt.",
         CLAUDE.shell(f"{post('/v1/messages/batches', **hello)}; {post('/v1/files')}; {FIX_BOTH}"),
+        CLAUDE.shell(post("/v1/messages", **compacted)),
         CLAUDE.shell(f"{post('/v1/messages', **searching)} >/dev/null & sleep 1"),
     )
     result = run_program(
@@ -59,8 +61,9 @@ def test_subagents_commands_and_late_calls_are_counted_and_confined(tmp_path):
     assert result.row["outcome"] == "passed"
     assert_all_counted(result)
     replies = [(event["actor"], event["purpose"]) for event in result.events("replied")]
-    assert replies == [("agent", "turn"), *[("subagent", "turn")] * 2, *[("agent", "turn")] * 3, ("agent", "side")]
+    assert replies == [("agent", "turn"), *[("subagent", "turn")] * 2, *[("agent", "turn")] * 4, ("agent", "side")]
     assert result.outputs[2].count("status 404") == 2
+    assert "status 400" in result.outputs[3]
     assert {request.model for request in result.requests} == {"claude-sonnet-5-5"}
     assert [request.tools for request in result.requests if request.last == "Too late"] == [[]]
 
@@ -227,6 +230,44 @@ def test_a_slow_command_gets_the_exit_code_that_a_later_call_brings(tmp_path, pr
     result = run_program(tmp_path, program, playing(slow, poll, program.shell(FIX_BOTH)))
     codes = {event["id"]: event["exit_code"] for event in result.events("returned")}
     assert [codes[event["id"]] for event in result.events("called")] == [4, None, 0]
+
+
+def served_locally(name):
+    """Codex chooses its tools by the model's name."""
+    return [override.replace("scripted", name) for override in LOCAL]
+
+
+@pytest.mark.parametrize("translated", [False, pytest.param(True, marks=pytest.mark.optin)])
+def test_the_tools_that_codex_searches_for_are_on_offer(tmp_path, translated):
+    def search(id):
+        arguments = {"query": "spawn agent goal"}
+        item = {"type": "tool_search_call", "id": id, "call_id": id, "execution": "client", "arguments": arguments}
+        return call("tool_search", **arguments) if translated else {"raw": {"status": "completed", "output": [item]}}
+
+    closing = call("multi_agent_v1--close_agent", target="nobody")
+    model = served_locally("gpt-5.5") if translated else hosted("openai/gpt-5.5")
+    result = run_program(tmp_path, CODEX, playing(search("a"), search("b"), closing, CODEX.shell(FIX_BOTH)), *model)
+    assert result.values("outcome", "tool_calls", "malformed_calls") == ("passed", "4", "0")
+    assert {event["actor"] for event in result.events("replied")} == {"agent"}
+    offered = main_requests(result)[-1].tools
+    assert len(offered) == len(set(offered))
+
+
+@each([CODEX])
+def test_codex_and_its_subagent_hear_each_other_in_translation(tmp_path, program):
+    turns = playing(
+        call("collaboration--spawn_agent", task_name="look", message="Find the greeting.", fork_turns="none"),
+        call("collaboration--wait_agent", timeout_ms=10_000),
+    )
+
+    def script(request):
+        return "It is in greeting.txt." if request.last.endswith("Find the greeting.") else turns(request)
+
+    result = run_program(tmp_path, program, script, *served_locally("gpt-6.2-sol"), "limits.repair_rounds=0")
+    assert [event["text"] for event in result.events("replied") if event["actor"] == "subagent"] == [
+        "It is in greeting.txt."
+    ]
+    assert "It is in greeting.txt." in main_requests(result)[-1].text
 
 
 def compacting(tmp_path, program, tokens, *overrides):

@@ -43,10 +43,10 @@ class Pipe(list):
         return False
 
 
-def pass_through(wire, turn, streams=True):
+def pass_through(wire, turn, streams=True, **fields):
     """The reply or the failure, what the program was sent before it was on record and after, and what went out."""
     name, path, body = REQUESTS[wire]
-    body = body if wire == "gemini" else body | {"model": "other", "stream": streams}
+    body = body | fields | ({} if wire == "gemini" else {"model": "other", "stream": streams})
     early, seen = Pipe(), SimpleNamespace(booked=[])
 
     async def call(url):
@@ -111,6 +111,11 @@ def failed(code):
         ("responses", [CREATED, failed("context_length_exceeded")], "overflow"),
         ("responses", [CREATED, failed("rate_limit_exceeded")], "rate_limit"),
         ("responses", [CREATED, failed("insufficient_quota")], "refused"),
+        ("responses", [CREATED, failed("invalid_prompt")], "refused"),
+        ("responses", [CREATED, failed("misalignment_policy_violation")], "refused"),
+        ("anthropic", [{"type": "error", "error": {"type": "invalid_request_error"}}], "refused"),
+        ("anthropic", [{"type": "error", "error": {"type": "permission_error"}}], "key"),
+        ("anthropic", [{"type": "error", "error": {"type": "timeout_error"}}], "transient"),
         ("responses", [CREATED, {"type": "error", "code": "server_error", "message": "No."}], "transient"),
         ("anthropic", [{"type": "ping"}, {"type": "error", "error": {"type": "overloaded_error"}}], "rate_limit"),
         (
@@ -136,6 +141,91 @@ def test_a_call_that_the_server_cannot_parse_is_the_models_reply(failure):
     assert read_events(seen.rest)[0]["choices"][0]["finish_reason"] == "stop"
 
 
+def streamed(wire, *events):
+    return pass_through(wire, {"fail": [in_a_stream(*events)] * 99})
+
+
+def chunks(*deltas, finish="stop"):
+    ending = {"choices": [{"finish_reason": finish}], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}
+    return *({"choices": [{"delta": delta}]} for delta in deltas), ending
+
+
+def piece(arguments, name=None, **fields):
+    return {"tool_calls": [fields | {"function": {"name": name, "arguments": arguments}}]}
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [piece("{}", "Read", id="a", index=0), piece("{}", "Bash", id="b", index=0)],
+        [piece("{", "Read", id="a"), piece("}"), piece("{", "Bash", id="b"), piece("}", "Bash", id="b")],
+        [piece("{", "Read", id="a", index=0), piece("{}", "Bash", id="b", index=1), piece("}", id="c", index=0)],
+    ],
+    ids=["one index", "no index", "interleaved, with an id for each piece"],
+)
+def test_the_pieces_of_two_calls_are_kept_apart(pieces):
+    calls = streamed("chat", *chunks(*pieces)).reply.message.calls
+    assert [(call.id, call.name, call.arguments) for call in calls] == [("a", "Read", "{}"), ("b", "Bash", "{}")]
+
+
+def test_a_reply_that_deepseek_aborts_is_paid_for_and_is_no_turn():
+    seen = streamed("chat", *chunks(piece("{", "Read", id="a"), finish="aborted"))
+    assert (seen.failure.kind, seen.early) == ("transient", b"")
+    assert [event.usage for event in seen.booked] == [Usage(input=9, output=1)] * len(seen.requests)
+
+
+def test_the_words_of_a_refusal_are_the_reply():
+    said = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}
+    ending = {"type": "response.completed", "response": {"status": "completed", "output": [said]}}
+    assert streamed("responses", ending).reply.message.text == "No."
+    assert streamed("chat", *chunks({"refusal": "No"}, {"refusal": "."})).reply.message.text == "No."
+
+
+@pytest.mark.parametrize("details", [None, {"reason": None}])
+def test_a_reply_that_is_incomplete_for_no_stated_reason_is_not_asked_for_again(details):
+    ending = {"type": "response.incomplete", "response": {"status": "incomplete", "incomplete_details": details}}
+    seen = streamed("responses", ending)
+    assert (seen.reply.event.finish, len(seen.requests)) == ("incomplete", 1)
+
+
+@pytest.mark.parametrize(
+    ("category", "text", "billed"), [("cyber", "", False), (None, "", False), ("bio", "", True), ("cyber", "So", True)]
+)
+def test_claude_bills_only_some_refusals(category, text, billed):
+    body = {"content": [{"type": "text", "text": text}] if text else [], "usage": {"input_tokens": 1000}}
+    stop = {"stop_reason": "refusal", "stop_details": {"type": "refusal", "category": category}}
+    event = pass_through("anthropic", {"raw": body | stop}, streams=False).reply.event
+    assert (event.usage.input, event.cost_usd > 0) == (1000, billed)
+
+
+@pytest.mark.parametrize(
+    ("wire", "field"),
+    [("anthropic", "resumption"), ("chat", "n"), ("responses", "multi_agent"), ("gemini", "service_tier")],
+)
+def test_an_option_that_would_falsify_the_record_is_taken_out(wire, field):
+    assert field not in pass_through(wire, "Hi.", **{field: 2}).requests[0].body
+
+
+INLINE = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": {"type": "web_search_20260318"}}}
+
+
+@pytest.mark.parametrize(
+    ("wire", "fields", "unseen"),
+    [
+        ("anthropic", {"compaction": {"type": "summarize"}}, ["compaction"]),
+        ("anthropic", {"thread": {"type": "create"}}, ["thread"]),
+        ("anthropic", {"messages": [*SAID, {"role": "system", "content": [INLINE]}]}, ["tool_definition"]),
+        ("anthropic", {"messages": [*SAID, {"role": "system", "output_config": {"effort": "low"}}]}, []),
+        ("anthropic", {"context_management": {"edits": [{"type": "clear_thinking_20251015"}]}, "thread": None}, []),
+        ("responses", {"context_management": [{"type": "compaction"}]}, ["context_management"]),
+        ("responses", {"previous_response_id": "resp_1", "conversation": None}, ["previous_response_id"]),
+    ],
+)
+def test_a_request_for_work_or_history_at_the_provider_is_noticed(wire, fields, unseen):
+    _, path, body = REQUESTS[wire]
+    assert WIRES[wire].read(path, body | {"model": "m"} | fields).unseen == unseen
+
+
 def test_a_server_that_does_not_stream_is_understood():
     body = {"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]}
     seen = pass_through("chat", {"raw": json.dumps(body).encode()})
@@ -159,12 +249,14 @@ def test_an_hours_cache_costs_more_than_five_minutes():
     st.text(),
     st.lists(st.dictionaries(st.text(max_size=5), st.text() | st.integers(), max_size=3), max_size=3),
     st.builds(Usage, input=st.integers(1, 10**6), cache_read=st.integers(0, 10**6), output=st.integers(0, 10**5)),
+    st.booleans(),
 )
-def test_a_translated_reply_reads_back_the_same(wire, text, arguments, usage):
+def test_a_translated_reply_reads_back_the_same(wire, text, arguments, usage, cut_off):
     calls = tuple(Call(f"id{n}", "Tool", json.dumps(given)) for n, given in enumerate(arguments))
-    body = wire.assemble(read_events(written(wire, Asked("m", True), Message("assistant", text, calls), usage)))
+    stream = written(wire, Asked("m", True), Message("assistant", text, calls), usage, cut_off)
+    body = wire.assemble(read_events(stream))
     read = wire.completion(body)
-    assert (read.text, usage_of(body)) == (text, usage)
+    assert (read.text, usage_of(body), read.finish == "length") == (text, usage, cut_off)
     assert [(call.id, json.loads(call.arguments)) for call in read.calls] == [
         (f"id{n}", a) for n, a in enumerate(arguments)
     ]

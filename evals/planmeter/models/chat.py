@@ -16,7 +16,7 @@ EMPTY = "(empty)"  # Anthropic, Gemini and others refuse a message with no conte
 MAX_ECHOED = 2000  # characters of broken arguments that the model is shown again
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "reasoning_items")
 _SIGNATURES = ("extra_content", "provider_specific_fields")  # where Gemini's thought signatures travel
-_SERVER_FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
+_SERVER_FAILED = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
 _REASONS = {
     "stop": "end_turn STOP",
     "tool_calls": "tool_use",

@@ -54,7 +54,7 @@ def price_of(settings: ModelSettings) -> Price | None:
     given |= {part: given[whole] for part, whole in _PART_OF.items() if whole in given}
     tiers = {floor: listed | given for floor, listed in _listed_tiers(entry).items()}
     # Fast mode always costs more, so with no listed factor its price is unknown. A region does for some models.
-    factors = {"us": 1.0} | (entry.get("provider_specific_entry") or {})
+    factors = {"us": 1.0, "waived": 0.0} | (entry.get("provider_specific_entry") or {})
     return Price(tiers, factors) if {"input", "output"} <= tiers[0].keys() else None
 
 

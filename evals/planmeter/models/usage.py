@@ -16,6 +16,7 @@ class Terms(NamedTuple):
 
 
 USUAL_TERMS = Terms()
+_FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")  # Claude's, by category, if before any output
 
 
 def usage_of(body: Json) -> Usage | None:
@@ -51,6 +52,8 @@ def terms_of(body: Json) -> Terms:
         "reasoning": _count(_within(counts, "completion_tokens_details", "output_tokens_details"), "reasoning_tokens"),
     }
     premiums = tuple(name for name in ("fast", "us") if name in (counts.get("speed"), counts.get("inference_geo")))
+    if body.get("stop_reason") == "refusal" and (details := _within(body, "stop_details")) and not body.get("content"):
+        premiums += ("waived",) if details.get("category") in _FREE_REFUSALS else ()
     return Terms({part: count for part, count in parts.items() if count}, premiums)
 
 

@@ -14,7 +14,11 @@ from planmeter.models.failures import CallFailedError
 from planmeter.models.usage import Json
 
 _WHOLE_EVENTS = re.compile(rb".*\n\r?\n", re.DOTALL)
-_BUSY = re.compile(r"rate_limit|overloaded|slow_down|insufficient_quota")  # for an error that has no status
+_STATUSES = {  # for an error that has only a type or a code
+    429: re.compile(r"rate_limit|overloaded|slow_down|insufficient_quota"),
+    401: re.compile(r'"(authentication|permission)_error"'),
+    400: re.compile(r'"(invalid_(request|prompt|image)\w*|billing_error|\w+_policy(_violation)?)"'),
+}
 
 
 class Answer:
@@ -96,6 +100,6 @@ def _error(events: list[Json]) -> CallFailedError | None:
     for event in events:
         if error := (event.get("response") or event).get("error") or (event.get("type") == "error" and event):
             text, code = to_json({"error": error}).decode(), error.get("code") if isinstance(error, dict) else None
-            status = code if isinstance(code, int) else 429 if _BUSY.search(text) else 502
-            return CallFailedError.from_response(status, text, {})
+            named = next((status for status, names in _STATUSES.items() if names.search(text)), 502)
+            return CallFailedError.from_response(code if isinstance(code, int) else named, text, {})
     return None

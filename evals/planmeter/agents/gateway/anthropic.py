@@ -19,9 +19,12 @@ def read(path: str, body: Json) -> Asked:
     system = re.sub(r"\Ax-anthropic-billing-header:.*\n?", "", text_of(body.get("system")))
     asked = Asked(body["model"], bool(body.get("stream")), [Message("system", system)])
     asked.tools = [ToolSpec(tool["name"], tool.get("description", ""), tool["input_schema"]) for tool in _own(body)]
+    edits = [edit["type"] for edit in (body.get("context_management") or {}).get("edits") or ()]
+    asked.unseen = [name for name in (*filter(body.get, body), *edits) if re.match("compact|thread$", name)]
     for message in body["messages"]:
-        content = message["content"]
+        content = message.get("content")
         blocks = content if isinstance(content, list) else []
+        asked.unseen += ["tool_definition" for block in blocks if "definition" in block.get("tool", ())]
         for result in (block for block in blocks if block["type"] == "tool_result"):
             asked.messages.append(Message("tool", text_of(result.get("content")), call_id=result["tool_use_id"]))
             asked.failed[result["tool_use_id"]] = bool(result.get("is_error"))
@@ -42,7 +45,7 @@ def _calls(blocks: list[Json]) -> list[Call]:
 
 def confine(body: Json, model: str, streams: bool) -> tuple[str, Json]:
     tools = {"tools": _own(body)} if "tools" in body else {}
-    return "/v1/messages", without(body, "mcp_servers container speed fallbacks") | tools | {"model": model}
+    return "/v1/messages", without(body, "mcp_servers container speed fallbacks resumption") | tools | {"model": model}
 
 
 def assemble(events: Sequence[Json]) -> Json:

@@ -30,7 +30,7 @@ def _own(body: Json) -> list[Json]:
 
 
 def confine(body: Json, model: str, streams: bool) -> tuple[str, Json]:
-    body = without(body, "web_search_options enable_search plugins models service_tier") | {"model": model}
+    body = without(body, "web_search_options enable_search plugins models n service_tier") | {"model": model}
     body |= {"tools": _own(body)} if "tools" in body else {}
     return "/chat/completions", body | ({"stream_options": {"include_usage": True}} if streams else {})
 
@@ -38,21 +38,22 @@ def confine(body: Json, model: str, streams: bool) -> tuple[str, Json]:
 def assemble(events: Sequence[Json]) -> Json:
     body: Json = {}
     text, finish = [], None
-    calls: dict[object, Json] = {}
+    calls: list[Json] = []
+    latest: dict[int | None, Json] = {}  # by index
     for event in events:
         body |= {name: event[name] for name in ("model", "usage") if event.get(name)}
         for choice in (event.get("choices") or ())[:1]:
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
-            text.append(delta.get("content") or "")
+            text.append(text_of(delta.get("content") or delta.get("refusal")))
             for piece in delta.get("tool_calls") or ():
-                call = calls.setdefault(piece.get("index", piece.get("id")), {"function": {"arguments": ""}})
-                function, part = call["function"], piece.get("function") or {}
-                call["id"], function["name"] = (
-                    call.get("id") or piece.get("id"),
-                    function.get("name") or part.get("name"),
-                )
+                call, part = latest.get(piece.get("index")), piece.get("function") or {}
+                # Ollama, and proxies in front of it, may give every call the same index, or none.
+                if not call or (part.get("name") and call["id"] and piece.get("id") not in (None, "", call["id"])):
+                    calls.append(call := {"id": None, "function": {"name": None, "arguments": ""}})
+                latest[piece.get("index")], function = call, call["function"]
+                call["id"], function["name"] = call["id"] or piece.get("id"), function["name"] or part.get("name")
                 function["arguments"] += spelt(part.get("arguments") or "")
-    message = {"content": "".join(text), "tool_calls": list(calls.values())}
+    message = {"content": "".join(text), "tool_calls": calls}
     return body | {"choices": [{"message": message, "finish_reason": finish}]}
 
 

@@ -56,7 +56,8 @@ def _calls(parts: Sequence[Json]) -> list[Call]:
 def confine(body: Json, model: str, streams: bool) -> tuple[str, Json]:
     action = "streamGenerateContent?alt=sse" if streams else "generateContent"
     tools = {"tools": _own(body)} if _own(body) else {}
-    return f"/models/{model}:{action}", without(body, "model cachedContent cached_content serviceTier tools") | tools
+    body = without(body, "model cachedContent cached_content serviceTier service_tier tools")
+    return f"/models/{model}:{action}", body | tools
 
 
 def assemble(events: Sequence[Json]) -> Json:

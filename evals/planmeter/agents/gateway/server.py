@@ -136,6 +136,8 @@ class Gateway:
         choices = self._passages if len(self._passages) > 1 else ()  # told of one model, it knows of no hand-over
         model = next((one for one in (current, *choices) if wire_name(one) == asked.model), current)
         try:
+            if asked.unseen:  # to drop it would change the conversation
+                raise CallFailedError("refused", f"the gateway cannot count a call that uses {asked.unseen[0]}")
             passage = self._passages.get(model)
             reply, rest = await (
                 passage.call(exchange, body, asked) if passage else self._translation.call(model, asked)

@@ -48,7 +48,7 @@ class Threads:
             return "compaction"
         if not asked.tools or (self._side and any(map(self._side.search, told))):
             return "side"
-        names = {tool.name for tool in asked.tools}
+        names = {tool.name for tool in asked.tools} - asked.found
         system = "".join(one.text for one in asked.messages if one.role == "system")
         if self._state == "working":  # unless it carries the last reply, the program has rewritten its history
             echoes = asked.said and self.last and _is_echo(asked.said, self.last.message, names)

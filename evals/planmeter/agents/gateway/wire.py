@@ -13,6 +13,7 @@ from planmeter.models.protocol import Message, ToolSpec
 from planmeter.models.usage import Json
 
 FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+_WORDS = ("text", "refusal", "encrypted_content")  # Codex sends a subagent's task as the last, even in plain words
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Asked:
     messages: list[Message] = field(default_factory=list)
     tools: list[ToolSpec] = field(default_factory=list)
     failed: dict[str, bool] = field(default_factory=dict)  # by call id, where the wire says how a call went
+    found: set[str] = field(default_factory=set)  # the tools that are on offer only because the model searched for them
+    unseen: list[str] = field(default_factory=list)  # what it needs of the provider that would escape the record
 
     @property
     def said(self) -> Message | None:
@@ -61,7 +64,7 @@ class Wire(Protocol):
 def text_of(content: Any) -> str:
     """Of a string or a list of parts. Pictures are left out."""
     if isinstance(content, list):
-        return "\n".join(part["text"] for part in content if part.get("text"))
+        return "\n".join(part[name] for part in content for name in _WORDS if part.get(name))
     return str(content or "")
 
 
