@@ -95,7 +95,8 @@ def test_signals_that_nohup_ignores_work_inside(kind, tmp_path):
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    assert seen == ("SigIgn:\t0000000000000000\n",) * 2
+    # Signals from 32 up are the C library's own, and `make` leaves one of them ignored.
+    assert [int(line.split()[1], 16) % 2**31 for line in seen] == [0, 0]
 
 
 @pytest.mark.parametrize(("release", "limited"), [("5.10.0-28-amd64", False), ("5.14.0-427.el9", True), ("6.1", True)])

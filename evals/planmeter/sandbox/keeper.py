@@ -50,23 +50,27 @@ class Keeper:
         self.channel = Channel()
         self.argv = ["bash", "-c", _LOOP.replace("MARK", self.channel.mark)]
         self._lock = asyncio.Lock()
-        self._owed = 1  # answers still to come, starting with the greeting; a cancelled call leaves one
+        self._owes = True  # an answer: at first its greeting, and later that of a call which was cancelled
 
     async def call(self, script: str, stdin: bytes = b"") -> tuple[bytes, int]:
         """Run a script, which must consume all of `stdin`. Returns its output and exit status."""
         code = encode(script)
         async with self._lock:
-            self.channel.send(b"%d\n%b%b" % (len(code), code, stdin))
-            self._owed += 1
             try:
                 async with asyncio.timeout(_SECONDS):
-                    while self._owed:
-                        answer = await self.channel.receive()
-                        if not answer.words:
-                            raise SandboxError(f"the sandbox ended: {_tail(answer.output) or 'it gave no reason'}")
-                        self._owed -= 1
+                    if self._owes:  # to write to a sandbox that failed to start would lose its last words
+                        await self._answer()
+                    self.channel.send(b"%d\n%b%b" % (len(code), code, stdin))
+                    self._owes = True
+                    return await self._answer()
             except TimeoutError:
                 raise SandboxError(f"the sandbox did not answer in {_SECONDS} s") from None
+
+    async def _answer(self) -> tuple[bytes, int]:
+        answer = await self.channel.receive()
+        if not answer.words:
+            raise SandboxError(f"the sandbox ended: {_tail(answer.output) or 'it gave no reason'}")
+        self._owes = False
         return answer.output, int(answer.words[0])
 
     async def must(self, script: str) -> bytes:
