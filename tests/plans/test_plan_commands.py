@@ -114,6 +114,10 @@ def test_ways_back(text, kind, command):
         "## Step 3: Rollback handler for `jobs`\nRemove the `lock` row when a job dies.",
         "## Add rollback to the importer\nDelete the `rows` that it wrote.",
         "## Rollback\nNo rollback is needed, since nothing is removed from `a.py`.",
+        "## Rollback\nThere is no way to roll this back; `git revert` will not work.",
+        "## Rollback\nTODO: describe how to revert the commit.",
+        "**Rollback:** TBD, maybe `git revert HEAD`.",
+        "## Rollback\nDo not run `git revert HEAD` here.",
         "## 步骤\n1. 抓包失败时自动回退到 `transcript` 模式",
     ],
 )

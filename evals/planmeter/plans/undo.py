@@ -43,6 +43,8 @@ def undo_steps(offered: Offered) -> list[Undo]:
 
 
 def _undoes(offer: Offer, passage: Passage) -> bool:
+    if _is_withheld(offer.said_prose):
+        return False
     if passage.role != "rollback":
         is_a_check = offer.kind in ("test", "static") or (passage.role == "verify" and "git " not in offer.text)
         is_told = offer.kind == "action" and _is_way_back(offer.said_prose)
@@ -65,6 +67,12 @@ def _covers(text: str) -> frozenset[RiskKind]:
     return kinds if len(kinds) <= MAX_COVERED else frozenset()
 
 
+def _is_withheld(said: str) -> bool:
+    """As in "TODO: say how to revert" or "`git revert` will not work"."""
+    label = _LABEL.match(said)
+    return any(says("no_way_back", part.strip()) for part in (said, said[label.end() :] if label else ""))
+
+
 def _is_way_back(said: str) -> bool:
     return affirms("undo", unnumbered(said)) and not says("not_undo", said)
 
@@ -84,7 +92,7 @@ def _from_prose(passage: Passage) -> Iterator[Undo]:
         body = slice(max(part.start, label.end() if label else 0), part.stop)
         text, said = passage.text[body].strip(), passage.prose[body].strip()
         kind = _kind(text, said, in_section=passage.role == "rollback", names_a_flag=names_a_flag)
-        if kind and not is_bare_list(said):
+        if kind and not is_bare_list(said) and not _is_withheld(said):
             covers = _covers(text) if kind != "generic" else frozenset()
             yield Undo(kind, passage.line_at(part.start), text[:MAX_QUOTE].rstrip(".;"), None, covers)
 
