@@ -7,6 +7,7 @@ from planmeter.suite.catalog import load_task
 from planmeter.suite.fixture import FixtureFile
 from support.cli import planmeter
 from support.repositories import commit, git
+from support.running import ending, started, until
 
 RUN_TESTS = 'for file in tests/*.sh; do bash -e "$file" || exit 1; done\n'
 COMMANDS = ("--test", "bash run.sh", "--toolchain", "", "--install", "")
@@ -190,3 +191,13 @@ def test_bad_input_leaves_nothing_behind(repo, tmp_path, arguments, message):
     assert message in new_task(repo, *arguments, status=2).stderr
     assert contents(tmp_path) == before
     assert not list(tmp_path.glob("tasks/*"))
+
+
+def test_a_range_that_is_stopped_leaves_no_unproven_task(repo, tmp_path):
+    fix(repo)
+    words = ["--repo", repo, "--commit", "HEAD~1..HEAD", "--toolchain", "", "--install", "", "--test", "sleep 600 #"]
+    with started("new-task", *words, cwd=tmp_path) as process:
+        until(lambda: list(tmp_path.glob("tasks/*/task.yaml")))
+        process.terminate()
+        ending(process, 130)
+    assert not list(tmp_path.glob("tasks/*")) and not list(tmp_path.glob("fixtures/*"))

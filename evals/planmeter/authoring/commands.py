@@ -51,7 +51,9 @@ def _python(repo: Path) -> FixtureFile:
     settings = tomllib.loads(_read(repo / "pyproject.toml"))
     packages = ["pytest"]
     if {"project", "build-system"} & settings.keys() or (repo / "setup.py").exists():
-        extras = [name for name in settings.get("project", {}).get("optional-dependencies", {}) if name in _TEST_EXTRAS]
+        older = _read(repo / "setup.cfg").partition("[options.extras_require]")[2].partition("\n[")[0]
+        declared = [*settings.get("project", {}).get("optional-dependencies", {}), *re.findall(r"(?m)^\w+", older)]
+        extras = [name for name in declared if name in _TEST_EXTRAS]
         packages += ["-e", f".[{','.join(extras)}]" if extras else "."]
     packages += [f"--group={name}" for name in settings.get("dependency-groups", {}) if name in _TEST_EXTRAS]
     for path in sorted({path.name for pattern in _REQUIREMENTS for path in repo.glob(pattern)}):

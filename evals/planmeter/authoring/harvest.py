@@ -1,5 +1,6 @@
 """Makes tasks of commits, and proves them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from textwrap import indent
@@ -14,6 +15,7 @@ from planmeter.suite.task import read_task
 
 SETUP_FAILURES = 3  # in a row, after which the fault is taken to be the set-up's and not the commits'
 REASON_LINES = 8
+_NO_MODULE = re.compile(r"No module named|Cannot find (module|package)")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Harvest:
     async def several(self, commits: Sequence[str], stem: Draft, limit: int | None) -> int:
         """Keep the commits that validate, up to `limit`, and say why each of the others was dropped."""
         kept = failures = 0
+        self.say(f"Commits to try, newest first: {len(commits):,}.")
         for commit in commits:
             draft = Draft(stem.out, f"{stem.name}-{commit[:8]}")
             try:
@@ -56,7 +59,8 @@ class Harvest:
                     raise InputError(f"{stopped} {error}") from error
                 first, *rest = str(error).splitlines()
                 details = (indent(line, " " * 8) for line in rest[-REASON_LINES:])
-                self.say("\n".join([f"dropped {commit[:8]} {first}", *details]))
+                lacks = [" " * 8 + "A package is missing: give --install."] * bool(_NO_MODULE.search(str(error)))
+                self.say("\n".join([f"dropped {commit[:8]} {first}", *details, *lacks]))
             if kept == limit:
                 break
         return kept

@@ -18,6 +18,9 @@ _SERVICES = """\
 #   - {name: redis, start: "redis-server --dir /tmp", port: 6379}
 """
 _CONCERNS = """\
+# Optional: what a bug report would say while the check fails. Without it, a repair round hears only "The checks fail."
+# symptom: Totals over 1,000 still come out unrounded.
+
 # Optional: what a maintainer cares about that the prompt does not say. The simulated user reviews plans with these.
 # concerns:
 #   - id: old-clients

@@ -8,7 +8,7 @@ from planmeter.authoring.history import History
 from planmeter.events import FileChange
 from planmeter.symbols import definitions
 
-_NAME = re.compile(r"[A-Za-z_$][\w$]{2,}")
+_NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]{2,}")
 _QUOTED = re.compile(r"""(["'`])([\w-][^"'`\\\n]{5,200})\1""")
 _COMMENT = re.compile(r"\s*(#|//|/?\*)")
 _PROSE = (".md", ".rst", ".txt", ".lock", "-lock.json")

@@ -60,7 +60,7 @@ async def _untouched_fails(sandbox: Sandbox, task: Task) -> list[str]:
         if main.passed and (len(checks_of(task)) == 1 or (await grade(sandbox, task, {}, "")).passed):
             if attempt:
                 return ["Grading does not repeat: the untouched repository failed once and passed once."]
-            return ["It cannot fail: the untouched repository passes every check."]
+            return ["It cannot fail: the untouched repository passes every check. Skipped tests count as passing."]
     return []
 
 

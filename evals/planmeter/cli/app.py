@@ -1,7 +1,9 @@
 """The commands, and the exit status of bad input."""
 
 import gc
+import signal
 import sys
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -57,7 +59,13 @@ app.command("import")(import_transcripts)
 app.command("new-task")(new_task)
 
 
+def _as_ctrl_c(_: int, frame: FrameType | None) -> None:
+    handler = signal.getsignal(signal.SIGINT)  # asyncio has its own, and a background job has none
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _as_ctrl_c)  # so that every command clears away what it has half made
     gc.set_threshold(20_000)  # at the usual 700, collecting takes a tenth of a run's time
     tolerate_any_reader()
     try:

@@ -1,8 +1,6 @@
 """`planmeter run` and `planmeter resume`."""
 
-import signal
 from pathlib import Path
-from types import FrameType
 from typing import Annotated
 
 import typer
@@ -26,7 +24,6 @@ def run(overrides: Overrides = None) -> None:
     How much:     repeats= budget_usd= until=decided dry_run=true limits.NAME=
     Where:        out= concurrency= seed= sandbox= engine=
     """
-    signal.signal(signal.SIGTERM, _as_ctrl_c)
     from planmeter.experiment import runner
 
     raise typer.Exit(runner.start(overrides or []))
@@ -35,15 +32,9 @@ def run(overrides: Overrides = None) -> None:
 def resume(run: Annotated[Path, typer.Argument(metavar="RUN")], overrides: Overrides = None) -> None:
     """Finish a run that was cut off, or extend it.
 
-    Finished episodes are kept, and those in error run again. It takes budget_usd=, repeats=, concurrency= and
-    engine.address=.
+    Finished episodes are kept, and those in error run again. It takes budget_usd=, repeats=, concurrency=,
+    engine.address=, and model.api_base=OLD,NEW for an endpoint that has moved.
     """
-    signal.signal(signal.SIGTERM, _as_ctrl_c)
     from planmeter.experiment import runner
 
     raise typer.Exit(runner.resume(run, overrides or []))
-
-
-def _as_ctrl_c(_: int, frame: FrameType | None) -> None:
-    handler = signal.getsignal(signal.SIGINT)  # asyncio has its own, and a background job has none
-    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
