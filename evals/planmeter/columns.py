@@ -24,7 +24,7 @@ COUNT_BEGINNINGS = ("lines_", "fault_", "slip_", "drift_", "checks_")
 OTHER_COUNTS = (
     *("repeat", "size", "concerns", "files_changed", "rework_loops", "compactions", "peak_context", "plan_rejections"),
     *("tokens_after_failure", "guards_failed", "user_questions", "user_turns", "user_words", "disclosed"),
-    *("disclosed_early", "edits_missed", "missing_paths", "protocol_slips", "server_quirks"),
+    *("disclosed_early", "edits_missed", "missing_paths", "protocol_slips", "server_quirks", "run_lacks"),
 )
 
 

@@ -22,9 +22,10 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
 
 
 def missing_extra(choice: str, extra: str) -> InputError:
-    return InputError(f"{choice} needs the extra '{extra}'. In planmeter's checkout, run: pip install '.[{extra}]'")
+    remedy = f"Run: pip install 'PATH[{extra}]', with the path of planmeter's checkout or wheel."
+    return InputError(f"{choice} needs the extra '{extra}'. {remedy}")
 
 
 def printable(text: str) -> str:
     """Without the control characters by which a model's or a server's text could drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    return re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

@@ -302,7 +302,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "acp", None)
     profile = read_yaml(BUNDLED / "conf/agent/codex.yaml")
     del profile["_target_"]
-    with pytest.raises(InputError, match=r"pip install '\.\[acp\]'"):
+    with pytest.raises(InputError, match=r"pip install 'PATH\[acp\]'"):
         asyncio.run(ProgramAgent(**profile).prepare(None))
 
 

@@ -129,6 +129,23 @@ def test_writes_while_planning():
 
 
 @pytest.mark.parametrize(
+    ("command", "slips"),
+    [
+        ("echo hi > scratch.txt", 1),
+        ("cat >> /workspace/a.py <<'END'\nx\nEND", 1),
+        ("sed -i s/a/b/ a.py", 1),
+        ("cd src && rm -f old.py", 1),
+        ("pytest -q 2>&1 >/dev/null", 0),
+        ("python -c 'print(2 > 1)'", 0),
+        ("mkdir -p /tmp/notes; cp a.py /tmp/notes", 0),
+    ],
+)
+def test_a_command_that_a_program_refused_is_a_slip_if_it_would_write(command, slips):
+    log = Log(mode="plan").turn("Bash", command, problem="failed")
+    assert log.values("slip_write_while_planning", "blocked_writes") == (slips, 0)
+
+
+@pytest.mark.parametrize(
     ("question", "slips"),
     [
         ("Is the plan OK?", 1),

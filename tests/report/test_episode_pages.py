@@ -149,7 +149,7 @@ def test_the_spend_holds_errors_probes_and_attempts_that_were_cut_off(run):
     store(run, "two", Log().reply(cost_usd=8), "error")
     run.write_episode("three", Log().reply(cost_usd=16).events)
     measured = measure_run(run)
-    assert ([row["episode"] for row in measured.rows], measured.unfinished) == (["one", "two"], 1)
+    assert ([row["episode"] for row in measured.rows], measured.missing) == (["one", "two"], 1)
     assert measured.spend_usd == 31.5
     store(run, "four", Log().reply(cost_usd=None))
     assert (measure_run(run).spend_usd, measure_run(run).priced_spend_usd) == (None, 31.5)

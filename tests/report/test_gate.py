@@ -87,7 +87,7 @@ def test_one_leak_in_a_mode_that_stops_no_write_is_noise(tmp_path):
         (suite()[:-3], "plan (not run): t23"),
         (episodes("direct", 24), "plan (not run): t00"),
         (suite(outcome="ungraded"), "not graded"),
-        (suite(task_version="2"), "another version"),
+        (suite(task_version="2"), "was edited"),
     ],
 )
 def test_an_incomplete_new_never_passes(tmp_path, new, cause):
@@ -135,3 +135,25 @@ def test_the_command_writes_markdown_and_junit_and_spares_its_sources(tmp_path):
     planmeter("compare", base, new, "--tolerance", "passes=15%")
     assert "would be overwritten" in planmeter("compare", base, new, "--junit", base, status=2).stderr
     assert "Did you mean 'passes'" in planmeter("compare", base, new, "--tolerance", "pass=1", status=2).stderr
+
+
+def test_a_setup_that_only_new_has_is_not_passed_untested(tmp_path):
+    both = suite(agent_version="1") + suite(agent_version="2", leaked_writes=1)
+    with pytest.raises(InputError, match=r"BASE lacks \(agent_version=2\)"):
+        gate(tmp_path, suite(agent_version="1"), both)
+
+
+def test_what_base_cannot_gate_is_named(tmp_path):
+    broken = [row | {"outcome": "error"} if row["task"] == suite()[0]["task"] else row for row in suite()]
+    said = to_markdown(gate(tmp_path, [row | {"leaked_writes": None} for row in broken], suite()))
+    assert f"BASE has no result for them in plan: {suite()[0]['task']}." in said and "6 episodes in error" in said
+    assert "Too little data to see a change in plan: leaked writes" in said
+
+
+def test_an_unfinished_run_does_not_pass_through_its_csv(tmp_path):
+    run = RunFolder.create(tmp_path / "run", Manifest(planned=3))
+    run.write_episode("first", Log().reply().ended())
+    planmeter("report", run.path)
+    table = run.path / "episodes.csv"
+    assert "unfinished, by 2 episodes" in planmeter("compare", table, table, status=3).stdout
+    assert "takes a share" in planmeter("compare", table, table, "--tolerance", "cost=10", status=2).stderr

@@ -7,12 +7,14 @@ from planmeter.analysis.pairs import Pair
 from planmeter.analysis.table import Arm, Row, Setup, Task, arms_of, differing, passed, text
 from planmeter.errors import InputError, unknown
 
+EDITED = "the task or its fixture was edited, so make a new baseline"
+
 
 @dataclass(frozen=True)
 class Match:
     pairs: list[Pair]
     missing: list[tuple[Arm, Task, str]]  # what BASE has and NEW does not, and why
-    extra: int  # tasks that only NEW has
+    extra: list[tuple[Arm, Task]]  # what only NEW has a result of
 
 
 def select(rows: list[Row], conditions: Sequence[str], option: str) -> list[Row]:
@@ -46,11 +48,20 @@ def match(base: list[Row], new: list[Row], *, across_modes: bool = False) -> Mat
             f"A source holds several set-ups, which differ in {column}, and none has a match in the other. "
             f"Choose one of each with --base {column}=VALUE and --new {column}=VALUE."
         )
+    # To pass over a whole set-up would be to pass it, and it may be the very version that is in question.
+    for key in news.keys() if olds else ():
+        if all(key[1:] != old[1:] for old in olds):
+            setup = " ".join(f"{name}={value}" for name, value in zip(varying, key[1:], strict=True))
+            raise InputError(
+                f"NEW holds a set-up that BASE lacks ({setup}). "
+                f"Choose what to compare with --new {varying[0]}=VALUE, or make a new baseline."
+            )
     pairs = [Pair(arm, news.get(key) or Arm(arm.setup, arm.mode, [])) for key, arm in olds.items()]
     missing = [
         (pair.treatment, task, why) for pair in pairs for task in pair.baseline.tasks if (why := _lack(pair, task))
     ]
-    extra = sum(key not in olds or task not in olds[key].tasks for key, arm in news.items() for task in arm.tasks)
+    known = {key: {name for name, _ in arm.tasks} for key, arm in olds.items()}
+    extra = [(arm, task) for key, arm in news.items() for task in arm.tasks if task[0] not in known.get(key, ())]
     return Match([pair for pair in pairs if pair.tasks], missing, extra)
 
 
@@ -62,6 +73,6 @@ def _unversioned(rows: list[Row]) -> list[Row]:
 def _lack(pair: Pair, task: Task) -> str:
     if (rows := pair.treatment.tasks.get(task)) is None:
         versions = {text(row, "task_version") for row in pair.treatment.rows if row["task"] == task[0]}
-        return "not run" if not versions else "only errors" if task[1] in versions else "another version"
+        return "not run" if not versions else "only errors" if task[1] in versions else EDITED
     graded = [any(passed(row) is not None for row in side) for side in (pair.baseline.tasks[task], rows)]
     return "not graded" if graded == [True, False] else ""

@@ -19,6 +19,7 @@ from planmeter.analysis.intervals import (
 from planmeter.events import Usage
 
 POWER = 0.8
+MOST_POINTS = 0.6
 ROUND_COUNTS = (5, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 500, 700, 1000, 2000)
 RATIO_SIZES, PASS_SIZES = (1.5, COST_MARGIN), (0.2, PASS_MARGIN)  # a large effect, and the smallest that matters
 PRIOR_TASKS = 10  # the assumed spread counts as this many tasks, since a few tasks say little of theirs
@@ -33,7 +34,7 @@ class Detectable:
     """The smallest effects that a comparison finds four times in five."""
 
     cost_ratio: float
-    pass_difference: float | None  # None where not even 100 points would do
+    pass_difference: float | None  # None where it would take more than any study finds
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def detectable(tasks: int, repeats: int) -> Detectable | None:
     # The unseen tasks that each interval allows for add to the spread.
     passes = _reach(_usual(PASS_VARIANCE, repeats) + 2 / tasks, tasks)
     cost = _reach(_usual(LOG_COST_VARIANCE, repeats) + 2 * UNSEEN_LOG_RATIO**2 / (tasks - 1), tasks)
-    return Detectable(math.exp(cost), passes if passes <= 1 else None)
+    return Detectable(math.exp(cost), passes if passes <= MOST_POINTS else None)
 
 
 def describe(tasks: int, repeats: int) -> str:
@@ -75,7 +76,7 @@ def describe(tasks: int, repeats: int) -> str:
     found = detectable(tasks, repeats)
     if found is None:
         return f"This run is too small for a verdict, which takes at least {MIN_TASKS} tasks."
-    passes = "but is too small to detect any difference in passes"
+    passes = "but has too few tasks to compare pass rates"
     if found.pass_difference is not None:
         passes = f"and a pass difference of about {100 * found.pass_difference:.0f} points"
     return f"Four times in five, this run would detect a cost ratio of about {found.cost_ratio:.2f}x, {passes}."

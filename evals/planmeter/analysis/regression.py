@@ -66,7 +66,7 @@ def _weight(check: Check) -> int:
 
 
 def _checks(pair: Pair, tolerances: Tolerances) -> Iterator[Check]:
-    if pair.baseline.samples(passed):
+    if pair.baseline.samples(passed) or pair.treatment.samples(passed):
         yield _pass_rate(pair, tolerances.passes)
         yield _broken_tasks(pair, tolerances.passes)
     measured: list[tuple[str, Measure, int, float]] = [
@@ -76,7 +76,7 @@ def _checks(pair: Pair, tolerances: Tolerances) -> Iterator[Check]:
         *((score, score, -1, tolerances.scores) for score in PLAN_SCORES),
     ]
     for metric, measure, worse, tolerance in measured:
-        if pair.baseline.samples(measure):
+        if pair.baseline.samples(measure) or pair.treatment.samples(measure):
             check = _shift(Check(pair, metric), pair.by_task(measure), worse, tolerance)
             check = _as_spend(check) if metric == pair.currency else check
             yield _new_leak(check) if metric == "leaked_writes" else check

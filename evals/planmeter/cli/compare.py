@@ -51,12 +51,14 @@ def _tolerance(given: str, names: list[str]) -> tuple[str, float]:
         size = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
     except ValueError:
         size = -1
-    if not 0 <= size <= (1000 if name in ("cost", "leaks") else 1):
+    if not 0 <= size <= (1000 if name == "leaks" or (name == "cost" and value.endswith("%")) else 1):
         raise InputError(f"--tolerance {name} takes a share, such as {name}=0.05 or {name}=5% (got {value!r}).")
     return name, size
 
 
 def _require_safe(path: Path, sources: tuple[Path, Path]) -> None:
+    if path.is_dir():  # which is also what an unset variable comes to
+        raise InputError(f"--markdown and --junit take a file's name, and '{path}' is a folder.")
     in_a_run = (
         path.exists()
         and (path.parent / "run.json").exists()

@@ -58,6 +58,19 @@ def check_run(kit: Kit, cost_limit_given: bool) -> None:
         raise InputError(f"until=decided needs two modes or more, and repeats={REPEATS} or more, to stay valid.")
 
 
+def price_gaps(config: RunConfig) -> list[str]:
+    """Only a later reply shows whether a server caches, and by then the run is paid for."""
+    parts = ((role, part) for arm in config.arms for role, part in arm.models.items() if part.target != REPLAY)
+    gaps = {
+        (part.settings["name"], role): None for role, part in parts if part.rates and "cache_read" not in part.rates
+    }
+    return [
+        f"{name} has no price for cached tokens, so its cost will be empty if its server reports any. "
+        f"Set {role}.price.cache_read= now: it cannot be added to a finished run."
+        for name, role in gaps
+    ]
+
+
 def episodes_at_once(config: RunConfig) -> int:
     if any(arm.user == "terminal" for arm in config.arms):
         return 1
@@ -79,7 +92,8 @@ def conditions(kit: Kit) -> dict[str, str]:
     found = {"planmeter's version": version("planmeter"), "planmeter's prompts": version_of(wording, tools)}
     for part in (part for arm in kit.config.arms for part in arm.models.values()):
         settings = ModelSettings.model_validate(part.settings)
-        found[f"the price of {settings.name} ({version_of(part)})"] = version_of(price_of(settings))
+        rates = " ".join(f"{kind}={rate:g}" for kind, rate in part.rates.items()) or "none"
+        found[f"the price of {settings.name} ({rates})"] = version_of(price_of(settings))
     for (task, mode), recording in kit.recordings.items():
         found[f"the recording of {task} in {mode}"] = version_of(recording)
     return found

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache, partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +18,7 @@ from planmeter import library
 from planmeter.errors import InputError, unknown
 from planmeter.experiment.overrides import as_list, presets
 from planmeter.experiment.scratch import scratch_folder
-from planmeter.files import MAX_YAML_BYTES, read_text, read_yaml
+from planmeter.files import read_yaml
 
 GROUPS = ("model", "mode", "agent", "sandbox", "engine")
 MODEL_ROLES = ("model", "executor", "user")
@@ -44,10 +43,8 @@ def composer() -> Iterator[Composer]:
 
 
 def _for_hydra(path: Path) -> str:
-    """Every text in quotes, so that Hydra reads what we read. Its header, such as `# @package`, is kept."""
-    header = takewhile(lambda line: line.startswith("#"), read_text(path, MAX_YAML_BYTES).splitlines())
-    body = yaml.dump(read_yaml(path), Dumper=yaml.CSafeDumper, default_style='"', sort_keys=False)
-    return "\n".join([*header, body])
+    """Every text in quotes, so that Hydra reads what we read. With no `# @package`, no mode can set its own limits."""
+    return yaml.dump(read_yaml(path), Dumper=yaml.CSafeDumper, default_style='"', sort_keys=False)
 
 
 def _compose(from_files: Callable[..., DictConfig], chosen: dict[str, str]) -> dict[str, Any]:

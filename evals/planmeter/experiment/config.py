@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, create_model
 from planmeter.agents.settings import Limits, Mode
 from planmeter.errors import InputError
 from planmeter.events import Record
-from planmeter.models.settings import ModelSettings
+from planmeter.models.price import price_of
+from planmeter.models.settings import ModelSettings, Rates
 from planmeter.schema import parse
 
 CONFIG = "config.yaml"
@@ -25,6 +26,16 @@ class Part(Record):
 
     def build_model(self, where: str) -> Any:
         return self._class(where)(parse(ModelSettings, self.settings, where))
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """A model's price for a short prompt, as listed or given."""
+        price = price_of(ModelSettings.model_validate(self.settings))
+        return (
+            {kind: round(price.tiers[0][kind], 6) for kind in Rates.model_fields if kind in price.tiers[0]}
+            if price
+            else {}
+        )
 
     def build(self, where: str) -> Any:
         """Overrides arrive as text, so the constructor's annotations check them and set their types."""

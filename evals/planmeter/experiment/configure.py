@@ -85,6 +85,8 @@ def _check_keys(overrides: Overrides) -> None:
         head, dot, _ = key.partition(".")
         if dot and head in NO_MODEL and set(overrides.get(head, ())) <= set(NO_MODEL[head]):
             raise InputError(f"{key}= sets a field of a model that is not chosen. Add {head}=NAME, as for model=.")
+        if key == "agent.version" and "builtin" in overrides.get("agent", ["builtin"]):
+            raise InputError("agent.version= takes a program, such as agent=claude-code. The built-in agent has none.")
         if head in FOR_THE_RUN and len(values) > 1:
             raise InputError(f"{key}= holds for the whole run, so it takes one value.")
         if head in MODEL_ROLES and key.endswith(".api_base") and len(values) > 1:

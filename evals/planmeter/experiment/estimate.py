@@ -1,8 +1,10 @@
 """`dry_run=true`: what a run would do, cost and be able to detect."""
 
+from pathlib import Path
+
 from planmeter.analysis.power import describe, likely_usage
 from planmeter.events import Usage
-from planmeter.experiment.checks import REPLAY, set_a_price
+from planmeter.experiment.checks import REPLAY, price_gaps, set_a_price
 from planmeter.experiment.config import Arm
 from planmeter.experiment.kit import Kit
 from planmeter.models.price import price_of
@@ -23,9 +25,8 @@ def dry_run(kit: Kit) -> str:
     ]
     costs = [_likely_cost(arm) for arm in config.arms]
     for arm, parts, cost in zip(config.arms, kit.parts, costs, strict=True):
-        names = " ".join(
-            filter(None, [parts.agent.name, *(model.name for model in parts.models.values()), arm.variant])
-        )
+        agent = [parts.agent.name, str(arm.agent.settings.get("version", ""))]
+        names = " ".join(filter(None, [*agent, *(model.name for model in parts.models.values()), arm.variant]))
         price = "no price" if cost is None else f"about ${each * cost:,.2f}"
         lines.append(f"  {arm.name:<16}{names}: {count(each, 'episode')}, {price}")
     if all(arm.model.target == REPLAY for arm in config.arms):
@@ -36,8 +37,12 @@ def dry_run(kit: Kit) -> str:
     else:
         total = each * sum(filter(None, costs))
         lines.append(f"Likely cost: about ${total:,.2f} (allow for ${total / SPREAD:,.2f} to ${total * SPREAD:,.2f}).")
+    if any(Path(task.source).is_absolute() for task in config.tasks.values()):
+        lines.append("A run does not check your own tasks. Prove them first with `planmeter validate`.")
     lines.append("This assumes the mean episode of a public study, planmode-bench. budget_usd= sets a hard stop.")
-    return "\n".join([*lines, describe(len(config.tasks), config.repeats), "Nothing was run or spent."])
+    return "\n".join(
+        [*lines, *price_gaps(config), describe(len(config.tasks), config.repeats), "Nothing was run or spent."]
+    )
 
 
 def _typical(arm: Arm) -> Usage:

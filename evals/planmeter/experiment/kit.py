@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 from planmeter.agents.journal import Journal, Sink
@@ -42,6 +43,7 @@ class Kit:
     ) -> None:
         self.config, self.tasks, self.recordings = config, tasks, recordings
         self._built: dict[str, Any] = {}
+        self._settings = cache(lambda arm: _recorded(config.arms[arm]))
         self.parts = [
             Parts(
                 agent=self._once(arm.agent, lambda part: part.build("agent")),
@@ -104,7 +106,7 @@ class Kit:
             mode=arm.name,
             repeat=job.repeat,
             setup=self.setup(job),
-            settings=_recorded(arm),
+            settings=self._settings(job.arm),
         )
         episode = Episode(
             started=started,
@@ -132,7 +134,7 @@ class Kit:
 def _recorded(arm: Arm) -> dict[str, Any]:
     sampling = {"temperature", "reasoning_effort", "max_output_tokens", "tool_calls", "context_window", "name"}
     models = {
-        role: ModelSettings.model_validate(part.settings).model_dump(include=sampling)
+        role: ModelSettings.model_validate(part.settings).model_dump(include=sampling) | {"price": part.rates}
         for role, part in arm.models.items()
     }
     return arm.model_dump(include={"mode", "limits", "user", "rules", "hints", "trials"}) | models

@@ -17,7 +17,8 @@ from planmeter.files import read_yaml
 FOR_THE_RUN = (*Settings.model_fields, "out", "dry_run", "engine")
 FOR_EPISODES = ("model", "mode", "agent", "sandbox", "executor", "user", "limits", "rules", "hints", "trials")
 _OF_ONE_MODEL = ("name", "self_hosted", "api_base", "api_key_env", "price", "context_window")
-_NAMES = ("task", "experiment", *FOR_THE_RUN, *FOR_EPISODES, *(f"limits.{name}" for name in Limits.model_fields))
+_NAMES = ("task", "experiment", *FOR_THE_RUN, *FOR_EPISODES)
+_HINTS = (*_NAMES, "agent.version", *(f"limits.{name}" for name in Limits.model_fields))
 
 
 def all_overrides(arguments: Sequence[str]) -> Overrides:
@@ -81,5 +82,5 @@ def _known(overrides: Overrides) -> Overrides:
     for key in overrides:
         head, dot, _ = key.partition(".")
         if head not in ((*GROUPS, *MODEL_ROLES, "limits") if dot else _NAMES):
-            raise unknown("override", key, _NAMES)
+            raise unknown("override", key, _HINTS)
     return overrides

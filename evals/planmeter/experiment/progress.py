@@ -11,6 +11,7 @@ from datetime import timedelta
 
 from planmeter.experiment.sweep import Sweep
 from planmeter.models.remote import RETRIES
+from planmeter.report.figures import dollars
 
 LINE_SECONDS = 15
 
@@ -51,7 +52,7 @@ async def show_progress(sweep: Sweep, priced: bool, live: bool) -> None:
             f"{len(sweep.rows)}/{planned} episodes",
             *(f"{count} {name}" for name, count in sorted(outcomes.items())),
         ]
-        parts.append(f"${sweep.ledger.spent:,.2f} spent" if priced else f"{sweep.ledger.tokens:,} tokens")
+        parts.append(f"{dollars(sweep.ledger.spent)} spent" if priced else f"{sweep.ledger.tokens:,} tokens")
         if done := len(sweep.rows) - before:
             left = (time.monotonic() - began) / done * (planned - len(sweep.rows))
             parts.append(f"about {timedelta(seconds=round(left))} left")

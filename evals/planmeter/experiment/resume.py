@@ -8,9 +8,10 @@ import yaml
 from filelock import FileLock, Timeout
 
 from planmeter import library
+from planmeter.analysis.table import group
 from planmeter.errors import InputError
 from planmeter.experiment.compose import MODEL_ROLES, conf_files
-from planmeter.experiment.config import CONFIG, RunConfig
+from planmeter.experiment.config import CONFIG, Part, RunConfig
 from planmeter.experiment.configure import check_size
 from planmeter.experiment.overrides import Overrides, read_overrides
 from planmeter.files import read_yaml
@@ -50,13 +51,15 @@ def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[st
     if run.manifest().source == "import":
         raise InputError(f"{run.path} was imported, so there is nothing to resume.")
     stored = parse(RunConfig, read_yaml(run.path / CONFIG, MAX_CONFIG_BYTES), run.path / CONFIG)
-    changes = {
-        key: None if values == ["null"] else ",".join(values) for key, values in read_overrides(arguments).items()
-    }
+    typed = read_overrides(arguments)
+    for key in typed.keys() & {f"{role}.api_base" for role in MODEL_ROLES}:
+        _move_endpoint(stored, *typed.pop(key))
+    changes = {key: None if values == ["null"] else ",".join(values) for key, values in typed.items()}
     if "engine.address" in changes:  # the first cluster may be long gone
         stored.engine.settings["address"] = changes.pop("engine.address")
     if refused := [key for key in changes if key not in MAY_CHANGE]:
-        raise InputError(f"resume takes only {'=, '.join(MAY_CHANGE)}=. For another {refused[0]}, start a new run.")
+        taken = "=, ".join([*MAY_CHANGE, "model.api_base", "engine.address"])
+        raise InputError(f"resume takes only {taken}=. For another {refused[0]}, start a new run.")
     config = parse(RunConfig, dict(stored) | changes, "Overrides")
     check_size(config)
     if config.repeats < stored.repeats:
@@ -67,6 +70,25 @@ def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[st
         if task.version != config.tasks[name].version:
             raise _changed(run, f"the task {name}, or its fixture,")
     return config, tasks
+
+
+def addresses(config: RunConfig) -> dict[str, list[Part]]:
+    """The models that have an address of their own, by it."""
+    models = (part for arm in config.arms for part in arm.models.values() if part.settings.get("api_base"))
+    return group(models, lambda part: str(part.settings["api_base"]).rstrip("/"))
+
+
+def _move_endpoint(config: RunConfig, *given: str) -> None:
+    """Given as OLD,NEW, or for a run with one address as NEW. A provider's own address never moves."""
+    known = addresses(config)
+    *old, new = given
+    old = old or list(known)
+    if len(old) != 1 or old[0].rstrip("/") not in known:
+        raise InputError(
+            f"Give model.api_base=OLD,NEW, with OLD among the run's addresses: {', '.join(known) or 'none'}."
+        )
+    for part in known[old[0].rstrip("/")]:
+        part.settings["api_base"] = new
 
 
 def conf_conditions(config: RunConfig, overrides: Overrides) -> dict[str, str]:
@@ -87,7 +109,7 @@ def require_same_conditions(run: RunFolder, stored: Mapping[str, str], now: Mapp
 
 
 def _content(path: Path) -> str:
-    return version_of(read_yaml(path))
+    return version_of(read_yaml(path) | {"api_base": None})
 
 
 def _changed(run: RunFolder, what: str) -> InputError:

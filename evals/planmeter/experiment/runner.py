@@ -12,13 +12,13 @@ from itertools import count
 from pathlib import Path
 
 from planmeter.errors import InputError, printable
-from planmeter.experiment.checks import check_run, conditions, episodes_at_once, recordings_for
+from planmeter.experiment.checks import check_run, conditions, episodes_at_once, price_gaps, recordings_for
 from planmeter.experiment.config import CONFIG
 from planmeter.experiment.configure import configure
 from planmeter.experiment.engines import Engine, RunJob
 from planmeter.experiment.kit import Kit
 from planmeter.experiment.progress import say, show_progress, showing_retries
-from planmeter.experiment.resume import as_yaml, conf_conditions, hold, reopen, require_same_conditions
+from planmeter.experiment.resume import addresses, as_yaml, conf_conditions, hold, reopen, require_same_conditions
 from planmeter.experiment.sweep import BUDGET, Sweep, is_disk_full
 from planmeter.report import figures
 from planmeter.runs.folder import Manifest, RunFolder, write_atomically
@@ -84,6 +84,8 @@ async def _start(kit: Kit, create: Callable[[float], RunFolder]) -> int:
         probe_cost = await kit.probe()
         async with engine.open(kit) as run_job:
             sweep = Sweep(kit, create(probe_cost))
+            for gap in price_gaps(kit.config):
+                say(printable(gap))
             await _run(kit, sweep, run_job)
     return _report(sweep)
 
@@ -94,7 +96,11 @@ async def _resume(kit: Kit, run: RunFolder) -> int:
         sweep = Sweep(kit, run)
         _save(sweep, config=as_yaml(kit.config))
         if len(sweep.rows) < sweep.planned and not sweep.ledger.halted and not sweep.ledger.exhausted:
-            _save(sweep, probe_cost=await kit.probe())
+            try:
+                _save(sweep, probe_cost=await kit.probe())
+            except InputError as error:
+                moved = " If its endpoint has moved, add model.api_base=OLD,NEW." * bool(addresses(kit.config))
+                raise InputError(f"{error}{moved}") from error
             async with engine.open(kit) as run_job:
                 await _run(kit, sweep, run_job)
     return _report(sweep)

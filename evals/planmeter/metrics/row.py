@@ -1,6 +1,8 @@
 """One row of episodes.csv from one episode's events. A new metric is one function, listed in METRICS."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
 
 from planmeter.columns import FIXED_COLUMNS
 from planmeter.events import Event, Graded, PlanSubmitted, Prompted, UserResponded
@@ -25,11 +27,24 @@ def identity(episode: Episode) -> Row:
         "repeat": started.repeat,
         **dict(started.setup),
         "source": started.source,
+        "settings": None if started.source == "import" else _settings_id(started.settings),
         "fixture": task.fixture,
         "kind": task.kind,
         "size": task.size,
         "concerns": None if started.source == "import" else len(task.concerns),
     }
+
+
+def _settings_id(settings: Mapping[str, object]) -> str | None:
+    """Two digests: of what the arms of a set-up share, and of the mode's own settings."""
+    shared, mode = dict(settings), settings.get("mode")
+    shared["mode"], own = None, (mode | {"description": ""} if isinstance(mode, dict) else None)
+    return f"{_digest(shared)}_{_digest(own)}" if settings else None
+
+
+def _digest(settings: object) -> str:
+    alike = json.loads(json.dumps(settings), parse_int=float)  # 50 is 50.0
+    return hashlib.sha256(json.dumps(alike, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def result(episode: Episode) -> Row:

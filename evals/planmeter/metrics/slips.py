@@ -5,12 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
-from planmeter.events import ModelReplied, PlanSubmitted, SlipKind, Slipped, StepEnded
+from planmeter.events import WORKSPACE, ModelReplied, PlanSubmitted, SlipKind, Slipped, StepEnded
 from planmeter.metrics.episode import PLANNING, Call, Episode, Row
 
 KINDS = (*get_args(SlipKind), "write_while_planning", "asked_for_approval", "restated_plan", "planned_a_question")
 # A program's own complaint. A warning that pytest could not write its cache is no attempt by the agent.
 _REFUSED_BY_MOUNT = re.compile(r"^[\w/.-]+: .*read-only file system", re.MULTILINE | re.IGNORECASE)
+_WRITES_IN_THE_CODE = re.compile(
+    r"(?<![-=>])>>? *+[^/~&>$(\s]|\bsed +(-\w*i|--in-place)"
+    r"|(^|[;&|]) *+(rm|mv|cp|touch|mkdir|tee) (?![^;&|\n]* [/~]|[/~])|\bgit (apply|commit|restore)\b"
+)
+_QUOTED = re.compile(r"'[^']*+'|\"[^\"]*+\"|\n.*", re.DOTALL)  # and all after the first line, such as a here-document
 _OUTSIDE_THE_CODE = re.compile(r"[/~]|\.\w+/plans/")
 _ASKS_FOR_APPROVAL = re.compile(
     r"\b(plan|approach|proposal)\b[^.?!]{0,30}\b(ok|okay|good|fine|acceptable|alright|approved?|work for you)"
@@ -69,6 +74,8 @@ def _tries_to_write(call: Call) -> bool:
     kind, target = call.called.kind, call.called.target
     if call.problem == "blocked_write":
         return True
+    if kind == "shell" and call.problem == "failed":  # a program refused it, so only its words can tell
+        return bool(_WRITES_IN_THE_CODE.search(_QUOTED.sub("_", target.replace(f"{WORKSPACE}/", ""))))
     if kind == "shell":
         return "only file system" in call.output and bool(_REFUSED_BY_MOUNT.search(call.output))
     return kind == "write" and bool(target) and not _OUTSIDE_THE_CODE.match(target)

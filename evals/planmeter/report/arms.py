@@ -69,6 +69,7 @@ def outcomes(study: Study) -> Section:
             "Passed": _passes(arm.results),
             "Errors": str(arm.errors),
             "Limit stops": str(arm.limit_stops) if any(row.get("stop") for row in arm.rows) else "",
+            "Leaked writes, in all": amount(total(arm.results, "leaked_writes") or None),
             "Ended by": ", ".join(f"{short(stop, 30)} {times}" for stop, times in stops.most_common(6)),
             "Cost": dollars(mean(arm.results, "cost_usd")),
             "Cost per correct result": dollars(_share_of(arm.results, "cost_usd", passed)),
@@ -251,6 +252,8 @@ def lines(study: Study) -> list[str]:
         cost, used = dollars(mean(arm.results, "cost_usd")), amount(mean(arm.results, "total_tokens"))
         spend = " and ".join(filter(None, [cost, used and f"{used} tokens"]))
         parts = [f"{passes} passed" if passes else count(len(arm.rows), "episode"), spend and f"{spend} an episode"]
+        leaky = sum(map(bool, numbers(arm.results, "leaked_writes")))
+        parts += [f"writes leaked before approval in {count(leaky, 'episode')}"] if leaky else []
         parts += [count(arm.errors, "error")] if arm.errors else []
         found.append(f"{study.names.arm(arm)}: {', '.join(filter(None, parts))}")
     return found

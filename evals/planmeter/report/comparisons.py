@@ -199,8 +199,10 @@ def rules(study: Study) -> Section:
 
 def _claim_row(study: Study, finding: Finding, first: bool) -> dict[str, Cell | str]:
     test = finding.test
+    unit = "set-up" if test and not test.setup else "task"
     evidence = [
-        f"{name}: {effect_words(effect, finding.alpha)}" + f", n = {effect.tasks}" * (effect.tasks >= MIN_TASKS)
+        f"{name}: {effect_cell(effect, 0, finding.alpha, unit).words or 'no data'}"
+        + f", n = {effect.tasks}" * (effect.tasks >= MIN_TASKS)
         for name, effect in (test.effects.items() if test else ())
     ]
     return {

@@ -119,7 +119,7 @@ def bars(title: str, axis: str, rows: Mapping[str, Mapping[str, float]], *, stac
 def forest(title: str, effects: Mapping[str, Estimate]) -> str:
     ratio = next(iter(effects.values())).scale == "ratio"
     axis = "ratio, with 95% interval" if ratio else "difference in points, with 95% interval"
-    axes, scale = _axes(title, axis, 0.27 * len(effects) + 0.15, list(effects)), 1 if ratio else 100
+    axes, scale = _axes(title, axis, 0.34 * len(effects) + 0.15, list(effects)), 1 if ratio else 100
     lows, highs = ([scale * (effect.bounds() or (0, 0))[end] for effect in effects.values()] for end in (0, 1))
     values = [scale * (effect.value or 0) for effect in effects.values()]
     if ratio:
@@ -131,6 +131,9 @@ def forest(title: str, effects: Mapping[str, Estimate]) -> str:
     axes.axvline(1 if ratio else 0, color=MUTED, linewidth=1)
     axes.hlines(range(len(effects)), lows, highs, color=COLOURS[0], linewidth=2)
     axes.plot(values, range(len(effects)), "o", color=COLOURS[0])
+    for line, value in enumerate(values):
+        label = f"{value:.2f}×" if ratio else f"{value:+.0f}"
+        axes.annotate(label, (value, line), (0, 4.5), textcoords="offset points", ha="center", size=7.5, color=INK)
     return _svg(axes)
 
 

@@ -11,7 +11,7 @@ from planmeter.columns import kind_of
 from planmeter.report.sources import read_sources
 from planmeter.report.spreadsheet import EMPTY, NAMES, columns_of
 
-TEXT_COLUMNS = (*NAMES, "outcome", "task_version", "served_model", "episode", "error")
+TEXT_COLUMNS = (*NAMES, "outcome", "task_version", "served_model", "settings", "episode", "error")
 
 
 def frame_of(sources: Iterable[str | PathLike[str]]) -> pd.DataFrame:

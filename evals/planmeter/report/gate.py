@@ -6,19 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pydantic import JsonValue
-
 from planmeter.analysis.matching import Match, match, select
 from planmeter.analysis.regression import Check, Tolerances, check_pairs
 from planmeter.analysis.table import Row, Task, group, is_error, text
 from planmeter.columns import SETUP
 from planmeter.errors import InputError
-from planmeter.events import EpisodeStarted
 from planmeter.report.document import Block, Cell, Section, Text, explained, grid, markdown_of, plain
 from planmeter.report.figures import amount, count, p_value, percent, spent
 from planmeter.report.names import MOST_LISTED, Names, listed, short
 from planmeter.report.sources import Table, read_sources
-from planmeter.runs.folder import EVENTS, read_events
+from planmeter.report.unlike import recorded_settings
 
 METRICS = {
     "pass_rate": "pass rate",
@@ -37,6 +34,8 @@ class Gate:
     checks: list[Check]
     gaps: list[str]  # why NEW is incomplete
     differences: list[tuple[str, str, str]]
+    ungated: list[str]  # what BASE gives no measure for
+    tolerances: Tolerances
 
     @property
     def regressions(self) -> list[Check]:
@@ -64,11 +63,18 @@ def run_gate(base: Path, new: Path, conditions: tuple[Sequence[str], Sequence[st
     gaps = [f"{count(errors, 'episode')} ended in error."] if (errors := sum(map(is_error, news))) else []
     if tables[1].missing:
         gaps.append(f"The run is unfinished, by {count(tables[1].missing, 'episode')}.")
-    names = Names([pair.treatment for pair in matched.pairs] + [arm for arm, _, _ in matched.missing])
+    unpaired = [arm for arm, _, _ in matched.missing] + [arm for arm, _ in matched.extra]
+    names = Names([pair.treatment for pair in matched.pairs] + unpaired)
     for (arm, why), found in group(matched.missing, lambda lack: (lack[0], lack[2])).items():
         gaps.append(f"Missing in {names.arm(arm)} ({why}): {_listed([task for _, task, _ in found])}.")
     differences = list(_differences(tables, olds, news))
-    return Gate(matched, check_pairs(matched.pairs, tolerances), gaps, differences)
+    ungated = [
+        f"Not compared, since BASE has no result for them in {names.arm(arm)}: {_listed([task for _, task in found])}."
+        for arm, found in group(matched.extra, lambda extra: extra[0]).items()
+    ]
+    if lost := sum(map(is_error, olds)) + tables[0].missing:
+        ungated.append(f"BASE is incomplete, with {count(lost, 'episode')} in error or not run. Resume it.")
+    return Gate(matched, check_pairs(matched.pairs, tolerances), gaps, differences, ungated, tolerances)
 
 
 def _listed(tasks: Sequence[Task]) -> str:
@@ -77,32 +83,23 @@ def _listed(tasks: Sequence[Task]) -> str:
 
 def _differences(tables: Sequence[Table], olds: list[Row], news: list[Row]) -> Iterator[tuple[str, str, str]]:
     base, new = (_settings(table, rows) for table, rows in zip(tables, (olds, news), strict=True))
-    stored = all(table.runs for table in tables)  # a CSV has no settings beyond its columns
+    stored = all(table.runs for table in tables)  # a CSV has only a digest of its settings
     for name in dict.fromkeys([*base, *new]):
-        if base.get(name) != new.get(name) and (stored or name in base.keys() & new.keys()):
+        if base.get(name) != new.get(name) and (name != "settings" if stored else name in base.keys() & new.keys()):
             before, after = (short(", ".join(sorted(side.get(name, ())))) or "none" for side in (base, new))
             yield name, before, after
 
 
 def _settings(table: Table, rows: list[Row]) -> dict[str, set[str]]:
     """The values that each setting takes: the set-up's columns, and what a stored episode of each arm recorded."""
-    columns = (*SETUP, "mode", "served_model", "source")
+    columns = (*SETUP, "mode", "served_model", "source", "settings")
     settings = {column: {text(row, column) for row in rows} - {""} for column in columns}
+    settings = {column: values for column, values in settings.items() if values or column != "settings"}
     for first, *_ in group(rows, lambda row: tuple(text(row, column) for column in (*SETUP, "mode"))).values():
-        if (folder := table.folders.get(id(first))) and isinstance(
-            started := read_events(folder / EVENTS)[0], EpisodeStarted
-        ):
-            for name, value in _flat(started.settings, ""):
-                settings.setdefault(name, set()).add(value)
+        folder = table.folders.get(id(first))
+        for name, value in recorded_settings(folder).items() if folder else ():
+            settings.setdefault(name, set()).add(value)
     return settings
-
-
-def _flat(value: JsonValue, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _flat(inner, f"{name}.{key}".lstrip("."))
-    else:
-        yield name, str(value)
 
 
 def _level(value: float | None, metric: str) -> str:
@@ -141,8 +138,7 @@ def _summary(gate: Gate) -> list[Block]:
             blocks.append(Text(f"In {arm}, these passed in BASE and not in NEW: {_listed(check.tasks)}. {advice}"))
     if unseen := [gate.name(check) for check in gate.checks if check.status == "unseen"]:
         blocks.append(Text(f"Too little data to see a change in {'; '.join(unseen[:MOST_LISTED])}."))
-    if gate.matched.extra:
-        blocks.append(Text(f"Only in NEW, and not compared: {gate.matched.extra} of its tasks, counted in each mode."))
+    blocks += map(Text, gate.ungated)
     if any(arm.origin == "replay" for pair in gate.matched.pairs for arm in (pair.baseline, pair.treatment)):
         blocks.append(Text('A source replays "model-played" recordings, so this tests the harness and no model.'))
     return blocks
@@ -162,7 +158,8 @@ def sections(gate: Gate) -> list[Section]:
     ]
     explanation = (
         "Each p is one-sided and uncorrected; the results are corrected, so that all tests together raise a false "
-        "alarm at most 5% of the time. A change smaller than the last column could well have gone unseen."
+        "alarm at most 5% of the time. A change smaller than the last column could well have gone unseen. "
+        f"Tolerances: {' '.join(f'{name}={size:g}' for name, size in vars(gate.tolerances).items())}."
     )
     differences = grid({"Setting": name, "BASE": base, "NEW": new} for name, base, new in gate.differences)
     parts = {
@@ -180,6 +177,7 @@ def to_markdown(gate: Gate) -> str:
 def to_junit(gate: Gate) -> str:
     suite = ElementTree.Element("testsuite", name="planmeter compare")
     cases = [("NEW is complete", "error" if gate.gaps else "", " ".join(gate.gaps))]
+    cases += [("BASE covers all of NEW", "skipped", " ".join(gate.ungated))] if gate.ungated else []
     for check in gate.checks:
         tag = {"regressed": "failure", "unseen": "skipped"}.get(check.status, "")
         cases.append((gate.name(check), tag, RESULTS["unseen"] if tag == "skipped" else _change(check)))

@@ -61,6 +61,8 @@ def size_words(pair: Pair, found: BreakEven) -> str:
         return f"Planning {less} {side} about {found.size:.1f} files (95% interval {ends}), on tasks of {span}."
     if found.finding != "not_located":
         return f"There is none in range: planning {more if found.finding == 'always_dearer' else less} from {span}."
+    if found.span[0] == found.span[1]:
+        return f"It cannot be located: every task has the size {found.span[0]:g}."
     if found.line is None or len(found.points) < MIN_TASKS:
         return f"It cannot be located: that takes at least {MIN_TASKS} tasks, of different sizes."
     small, large = ({1: more, -1: less}.get(way, "shows no clear difference") for way in found.ends)

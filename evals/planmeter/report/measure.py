@@ -42,7 +42,7 @@ class MeasuredRun:
     manifest: Manifest
     spend_usd: float | None  # all attempts, the simulated user and probes; None if any reply has no price
     priced_spend_usd: float  # the part that is known
-    unfinished: int  # episodes that were cut off
+    missing: int  # episodes that were planned or begun and have no result
 
 
 def publish_episode(folder: Path, events: Sequence[Event]) -> Row:
@@ -59,11 +59,12 @@ def measure_run(run: RunFolder, again: bool = False) -> MeasuredRun:
     attempts = _measure_logs(logs, again)
     finished = [attempt for attempt in attempts if attempt.row]
     _add_likeness(finished)
-    _mark_early_stops(finished, manifest)
+    missing = max(len(logs), manifest.planned or 0) - len(finished)
+    _add_state_of_run(finished, manifest, missing)
     attempts += [_spend(read_events(log)) for log in run.abandoned_logs()]
     priced = fsum([manifest.probe_cost_usd, *(attempt.spend_usd for attempt in attempts)])
     spend = None if any(attempt.unpriced_replies for attempt in attempts) else priced
-    return MeasuredRun([attempt.row for attempt in finished], manifest, spend, priced, len(logs) - len(finished))
+    return MeasuredRun([attempt.row for attempt in finished], manifest, spend, priced, missing)
 
 
 def _measure_logs(logs: list[Path], again: bool) -> list[Measured]:
@@ -138,11 +139,14 @@ def _code_digest() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
 
-def _mark_early_stops(finished: list[Measured], manifest: Manifest) -> None:
+def _add_state_of_run(finished: list[Measured], manifest: Manifest, missing: int) -> None:
     """In the rows, so that a CSV of them is read with the same caution as the run."""
     decided = [(decision.get("treatment"), decision.get("setup")) for decision in manifest.decisions]
-    for row in (attempt.row for attempt in finished if decided):
-        row["stopped_early"] = (row["mode"], {column: row[column] for column in SETUP}) in decided
+    for row in (attempt.row for attempt in finished):
+        if decided:
+            row["stopped_early"] = (row["mode"], {column: row[column] for column in SETUP}) in decided
+        if missing:
+            row["run_lacks"] = missing
 
 
 def _add_likeness(finished: list[Measured]) -> None:

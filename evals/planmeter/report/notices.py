@@ -1,14 +1,12 @@
 """What a reader must know before any number: what was run, what is missing, and what qualifies the figures."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from planmeter.analysis.intervals import COST_MARGIN
-from planmeter.analysis.table import group, is_error, numbers, task_of, total
+from planmeter.analysis.table import group, is_error, numbers, task_of, text, total
 from planmeter.report.figures import count, dollars
 from planmeter.report.names import listed
-from planmeter.report.sources import missing_from
 from planmeter.report.study import Study
 
 REPLAY = (
@@ -30,7 +28,9 @@ def notices(study: Study) -> list[str]:
         found += [*run.manifest.notes, *map(_early_stop, run.manifest.decisions)]
     if not runs and any(row.get("stopped_early") for row in study.table.rows):
         found.append("A comparison was stopped early, once one question was decided. Its intervals are optimistic.")
-    return list(dict.fromkeys([*found, *unfinished(study), *_price_notice(study)]))
+    if lacking := study.table.missing_from_tables:
+        found.append(f"A CSV comes from a run that was incomplete, by {count(lacking, 'episode')}.")
+    return list(dict.fromkeys([*found, *study.table.kept_apart, *unfinished(study), *_price_notice(study)]))
 
 
 def unfinished(study: Study) -> list[str]:
@@ -38,7 +38,7 @@ def unfinished(study: Study) -> list[str]:
         f"This run is incomplete: {missing:,} of {len(run.rows) + missing:,} episodes have no result. "
         f"To finish it: planmeter resume {shlex.quote(str(path))}"
         for path, run in study.table.runs.items()
-        if (missing := missing_from(run))
+        if (missing := run.missing)
     ]
 
 
@@ -62,7 +62,8 @@ def _price_notice(study: Study) -> Iterator[str]:
         remedy = "Set model.price.input= .output= .cache_read= and .cache_write= (dollars per million tokens)"
         stand_in = " Until then, tokens stand in for cost where one model did all of the work."
         how = "" if study.from_("import") else f" {remedy}, or fill in cost_usd in a CSV.{stand_in}"
-        some = f"{len(unpriced):,} of {count(len(counted), 'episode')}"
+        models = listed(sorted({text(row, "model") for row in unpriced} - {""}))
+        some = f"{len(unpriced):,} of {count(len(counted), 'episode')}" + f" ({models})" * bool(models)
         if all(row.get("uncached_cost_usd") is not None for row in unpriced):
             kinds = [kind for kind in ("cache_read", "cache_write") if any(numbers(unpriced, f"{kind}_tokens"))]
             rates = " and ".join(f"model.price.{kind}=" for kind in kinds)
@@ -92,10 +93,12 @@ def caveats(study: Study) -> Iterator[str]:
     for arm in (arm for arm in study.arms if arm.is_limited):
         stopped = f"{arm.limit_stops} of {len(arm.results)}"
         yield f"Limits stopped {stopped} episodes of {study.names.arm(arm)}, so its cost is only a lower bound."
-    accuracies = Counter(row.get("token_accuracy") for arm in study.arms if arm.origin != "replay" for row in arm.rows)
+    billed = (row for arm in study.arms if arm.origin != "replay" for row in arm.rows)
+    accuracies = group(billed, lambda row: row.get("token_accuracy"))
     for accuracy, words in (("estimated", "estimated"), ("lower_bound", "only a lower bound")):
-        if accuracies[accuracy]:
-            yield f"In {count(accuracies[accuracy], 'episode')}, tokens and cost are {words}."
+        if found := accuracies.get(accuracy):
+            tasks = listed(sorted({text(row, "task") for row in found}))
+            yield f"In {count(len(found), 'episode')}, tokens and cost are {words}: {tasks}."
     if study.table.duplicates:
         yield f"Left out as copies of episodes already counted: {count(study.table.duplicates, 'row')}."
     if changed := sum(len(versions) > 1 for versions in group(set(map(task_of, rows)), lambda task: task[0]).values()):

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
-from planmeter.analysis.table import Row, number, setup_of, task_of, text
+from planmeter.analysis.table import Row, number, numbers, setup_of, task_of, text
 from planmeter.errors import InputError
 from planmeter.report.measure import MeasuredRun, measure_run
 from planmeter.report.spreadsheet import read_csv
+from planmeter.report.unlike import Rows, keep_apart
 from planmeter.runs.folder import RunFolder
 
 
@@ -17,15 +19,16 @@ class Table:
     runs: dict[Path, MeasuredRun] = field(default_factory=dict)
     folders: dict[int, Path] = field(default_factory=dict)  # where each row's episode is stored, by the row's id
     duplicates: int = 0
+    kept_apart: list[str] = field(default_factory=list)  # why, for each set-up or mode that was split
 
     @property
     def missing(self) -> int:
         """Episodes that were planned or begun and have no result."""
-        return sum(map(missing_from, self.runs.values()))
+        return sum(run.missing for run in self.runs.values()) + self.missing_from_tables
 
-
-def missing_from(run: MeasuredRun) -> int:
-    return max(run.unfinished, (run.manifest.planned or 0) - len(run.rows))
+    @property
+    def missing_from_tables(self) -> int:
+        return int(max(numbers((row for row in self.rows if id(row) not in self.folders), "run_lacks"), default=0))
 
 
 def read_sources(sources: Sequence[Path], *, again: bool = False) -> Table:
@@ -45,6 +48,7 @@ def read_sources(sources: Sequence[Path], *, again: bool = False) -> Table:
         table.rows += fresh
         if path in table.runs:
             table.folders |= {id(row): path / "episodes" / text(row, "episode") for row in fresh}
+    table.kept_apart = keep_apart(cast(Rows, table.rows), table.folders)
     return table
 
 

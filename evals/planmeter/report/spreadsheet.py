@@ -22,7 +22,9 @@ LONGEST_LINE = 100_000  # characters
 MAX_VALUE = 1e15
 TITLE_LINES = 20  # that may stand above the header
 EMPTY = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
-YES, NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
+# A spreadsheet saves True and False in its own language.
+YES = ("true", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина")
+NO = ("false", "no", "n", "0", "0.0", "falsch", "faux", "falso", "onwaar", "fałsz", "ложь")
 FLAG_WORDS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 OUTCOMES = {word: word for word in ("passed", "failed", "error", "ungraded")}
 OUTCOME_WORDS = OUTCOMES | dict.fromkeys(("pass", *YES), "passed") | dict.fromkeys(("fail", *NO), "failed")

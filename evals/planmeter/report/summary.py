@@ -60,7 +60,7 @@ def summary_json(study: Study, notices: list[str]) -> str:
         "arms": [
             {**arm.setup._asdict(), "mode": arm.mode, "outcomes": Counter(row["outcome"] for row in arm.rows)}
             | {"limit_stops": arm.limit_stops}
-            | {column: mean(arm.results, column) for column in ("cost_usd", "total_tokens", "seconds")}
+            | {column: mean(arm.results, column) for column in ("cost_usd", "total_tokens", "seconds", "leaked_writes")}
             for arm in study.arms
         ],
     }
