@@ -108,7 +108,7 @@ arms:
 conditions:
   planmeter's version: 0.1.0
   planmeter's prompts: 432484af4b79
-  the price of replay (9719bbde427c): '660878565000'
+  the price of replay (none): '660878565000'
   the recording of blog-pagination-fix in direct: 63204e3aad6e
   the recording of blog-pagination-fix in plan: bc37990f35f6
   the recording of blog-drafts-feature in direct: 3296770a5704

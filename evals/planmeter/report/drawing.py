@@ -132,8 +132,9 @@ def forest(title: str, effects: Mapping[str, Estimate]) -> str:
     axes.hlines(range(len(effects)), lows, highs, color=COLOURS[0], linewidth=2)
     axes.plot(values, range(len(effects)), "o", color=COLOURS[0])
     for line, value in enumerate(values):
-        label = f"{value:.2f}×" if ratio else f"{value:+.0f}"
-        axes.annotate(label, (value, line), (0, 4.5), textcoords="offset points", ha="center", size=7.5, color=INK)
+        text = f"{value:.2f}×" if ratio else f"{round(value):+}".replace("+0", "0")
+        label = axes.annotate(text, (value, line), (0, 5), textcoords="offset points", ha="center", size=7.5, color=INK)
+        label.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 0.5})
     return _svg(axes)
 
 
