@@ -1,12 +1,20 @@
 """Checks what users write against typed settings, with errors that name the source and the field."""
 
-from typing import TypeVar
+import re
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, PositiveInt, ValidationError
 
 from planmeter.errors import InputError, unknown
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def _written_out(value: object) -> object:
+    return float(value) if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE]\+?\d+", value) else value
+
+
+Count = Annotated[PositiveInt, BeforeValidator(_written_out)]  # which may be written 5e6
 
 
 def parse(schema: type[Schema], content: object, where: object) -> Schema:

@@ -87,6 +87,7 @@ def test_another_model_never_gets_the_address_of_the_one_that_it_replaces(root):
             "line 2: YAML takes all",
         ),
         pytest.param("conf/config.yaml", f"a: [&a {'x' * 9000}{', *a' * 200}]", "mode=plan", "written out", id="wide"),
+        ("conf/config.yaml", "model: {api_base: 'http://127.0.0.1:9'}", "model=sonnet", "the file chooses none"),
         ("conf/config.yaml", "defaults: [db: mysql]", "mode=plan", "config.yaml: Unknown override 'db'"),
         ("conf/config.yaml", "", "limits.turns=range(1,1000000000000)", "limit of 1,000"),
         ("conf/config.yaml", "", "mode=sort(direct,plan)", "is no sweep"),
@@ -119,3 +120,25 @@ def test_every_command_takes_the_sandbox_of_the_users_config(root, command):
         write_files(root, {"conf/config.yaml": "sandbox: podman", "conf/model/lab.yaml": preset})
         done = planmeter(*command, cwd=root, env={"PATH": str(root)}, status=2)
     assert "podman is not installed" in done.stdout + done.stderr and "docker" not in done.stdout + done.stderr
+
+
+def test_another_address_gets_neither_the_key_nor_another_name_the_price(root):
+    first = "model=local, model.name=big, model.api_base=http://127.0.0.1:9/v1, model.api_key_env=LAB_KEY"
+    write_files(root, {"conf/config.yaml": f"overrides: [{first}, model.price.input=100, model.price.output=100]"})
+    with Endpoint([FIX, "Done."], key="secret") as other:
+        words = ["run", "task=greet", "model.name=other", f"model.api_base={other.url}"]
+        assert "wants a key" in planmeter(*words, cwd=root, env={"LAB_KEY": "secret"}, status=2).stderr
+    assert "no price" in dry_run(root, "model.name=other") and "Likely cost" in dry_run(root)
+
+
+def test_what_was_set_for_one_choice_does_not_block_another(root):
+    chosen = "defaults: [agent: codex, sandbox: podman, executor: gpt, model: sonnet]\n"
+    fields = "agent: {version: 1.2.3}\nsandbox: {image: mine}\nexecutor: {temperature: 0}\nlimits: {tokens: 5e6}\n"
+    write_files(root, {"conf/config.yaml": chosen + fields + "out: runs/${now:%Y}\n"})
+    assert "codex 1.2.3" in dry_run(root)
+    assert "1.2.3" not in dry_run(root, "agent=builtin", "sandbox=bubblewrap", "executor=none")
+
+
+def test_false_in_any_spelling_is_false(root):
+    write_files(root, {"conf/model/mine.yaml": "name: anthropic/claude-sonnet-5-5\nself_hosted: False\n"})
+    assert "Likely cost: about $" in dry_run(root, "model=mine")

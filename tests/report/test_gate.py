@@ -157,3 +157,10 @@ def test_an_unfinished_run_does_not_pass_through_its_csv(tmp_path):
     table = run.path / "episodes.csv"
     assert "unfinished, by 2 episodes" in planmeter("compare", table, table, status=3).stdout
     assert "takes a share" in planmeter("compare", table, table, "--tolerance", "cost=10", status=2).stderr
+
+
+def test_only_the_chosen_rows_can_make_new_incomplete(tmp_path):
+    both = suite(agent_version="1") + suite(agent_version="2")
+    both = [row | {"run_lacks": 5 if row.get("agent_version") == "1" else None} for row in both]
+    assert gate(tmp_path, both, both, (["agent_version=1"], ["agent_version=2"])).status == 0
+    assert gate(tmp_path, both, both, (["agent_version=2"], ["agent_version=1"])).status == 3

@@ -14,6 +14,10 @@ def root(tmp_path):
     return tmp_path
 
 
+def variants(report):
+    return [arm["variant"] for arm in summary(report)["arms"]]
+
+
 def run_into(root, out, *overrides):
     with Endpoint(either_mode) as endpoint:
         planmeter("run", "task=greet", *local(endpoint), f"out={out}", *overrides, cwd=root)
@@ -27,7 +31,7 @@ def test_runs_with_other_settings_are_other_setups(root):
     planmeter("report", "a", "same", "--out", "alike", cwd=root)
     assert summary(root / "alike")["comparisons"]
     assert "different settings" in planmeter("report", "a", "dear", "--out", "runs", cwd=root).stdout
-    assert [row["variant"] for row in read_rows(root / "runs")] == ["model.price.input=1", "model.price.input=20"]
+    assert variants(root / "runs") == ["model.price.input=1", "model.price.input=20"]
     planmeter("report", "a/episodes.csv", "dear/episodes.csv", "--out", "tables", cwd=root)
     assert not summary(root / "runs")["comparisons"] and not summary(root / "tables")["comparisons"]
     assert "settings" in planmeter("compare", "same/episodes.csv", "dear", cwd=root).stdout
@@ -60,7 +64,17 @@ def test_a_run_follows_its_endpoint_and_notices_another_model_there(root):
         assert old.url in wrong.stderr and not new.probes
         said = planmeter("resume", "run", f"model.api_base={old.url},{new.url}", cwd=root).stdout
     assert "Several models answered as lab" in said
-    assert [row["variant"] for row in read_rows(root / "run")] == ["served_model=first", "served_model=second"]
+    assert variants(root / "run") == ["served_model=first", "served_model=second"]
+    planmeter("report", "run", "run/episodes.csv", "--out", "twice", cwd=root)
+    assert len(read_rows(root / "twice")) == 2
+    assert "addresses: none" in planmeter("resume", "run", f"executor.api_base={new.url}", cwd=root, status=2).stderr
+
+
+def test_a_column_of_the_users_own_splits_nothing(tmp_path):
+    table = "task,mode,outcome,Settings\na,direct,passed,default\na,plan,passed,shift-tab\n"
+    write_files(tmp_path, {"mine.csv": table})
+    planmeter("report", "mine.csv", "--out", "out", cwd=tmp_path)
+    assert summary(tmp_path / "out")["comparisons"]
 
 
 def test_a_price_without_a_cache_rate_is_named_before_the_spend(root):

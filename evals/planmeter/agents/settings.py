@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from planmeter.events import Record
+from planmeter.schema import Count
 
 
 class Mode(Record):
@@ -27,10 +28,10 @@ class Mode(Record):
 class Limits(Record):
     """For one episode, all phases together. The defaults only stop runaways: a tight limit would pick the winner."""
 
-    turns: int = Field(default=400, gt=0)
-    tokens: int = Field(default=100_000_000, gt=0)
+    turns: Count = 400
+    tokens: Count = 100_000_000
     cost_usd: float = Field(default=50, gt=0, allow_inf_nan=False)
     seconds: float = Field(default=7200, gt=0, allow_inf_nan=False)
     command_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
     repair_rounds: int = Field(default=2, ge=0)
-    context_tokens: int | None = Field(default=None, gt=0)  # narrows the model's window
+    context_tokens: Count | None = None  # narrows the model's window

@@ -18,6 +18,7 @@ from planmeter.experiment.config import Arm, Part, RunConfig, Settings, StoredTa
 from planmeter.experiment.layers import FOR_EPISODES, FOR_THE_RUN, all_overrides, standing_overrides
 from planmeter.experiment.overrides import Overrides, combinations
 from planmeter.models.catalog import provider_of
+from planmeter.models.settings import ModelSettings
 from planmeter.sandbox.protocol import Sandbox
 from planmeter.schema import parse
 from planmeter.suite.catalog import load_tasks
@@ -103,7 +104,7 @@ def _pick(composed: dict[str, Any], names: Any) -> dict[str, Any]:
 def part_of(composed: dict[str, Any], key: str) -> Part:
     settings = dict(composed[key]) if isinstance(composed[key], dict) else {}
     if "_target_" not in settings and key in MODEL_ROLES and settings.get("name"):
-        route = "local.LocalModel" if settings.get("self_hosted") else "hosted.HostedModel"
+        route = "local.LocalModel" if parse(ModelSettings, settings, key).self_hosted else "hosted.HostedModel"
         settings["_target_"] = f"planmeter.models.{route}"
     if "_target_" not in settings:
         raise InputError(f"{key}: choose one with {key}=NAME before setting its fields. A preset names a _target_.")
@@ -162,7 +163,8 @@ def _keep_keys_home(arms: Sequence[Arm], overrides: Overrides) -> None:
 
 
 def _provider(model: Part) -> str:
-    return "local" if model.settings.get("self_hosted") else provider_of(str(model.settings.get("name")))
+    settings = parse(ModelSettings, model.settings, "model")
+    return "local" if settings.self_hosted else provider_of(settings.name)
 
 
 def _source(task: Task) -> str:

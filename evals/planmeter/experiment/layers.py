@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 
 from planmeter import library
 from planmeter.agents.settings import Limits
 from planmeter.errors import InputError, unknown
-from planmeter.experiment.compose import GROUPS, MODEL_ROLES, resolved
+from planmeter.experiment.compose import GROUPS, MODEL_ROLES, NO_MODEL, resolved
 from planmeter.experiment.config import Settings
-from planmeter.experiment.overrides import Overrides, presets, read_overrides
+from planmeter.experiment.overrides import PROSE, Overrides, presets, read_overrides
 from planmeter.files import read_yaml
 
 FOR_THE_RUN = (*Settings.model_fields, "out", "dry_run", "engine")
 FOR_EPISODES = ("model", "mode", "agent", "sandbox", "executor", "user", "limits", "rules", "hints", "trials")
 _OF_ONE_MODEL = ("name", "self_hosted", "api_base", "api_key_env", "price", "context_window")
+_GOES_WITH = {"": _OF_ONE_MODEL, "name": ("price", "context_window"), "api_base": ("api_key_env",)}
 _NAMES = ("task", "experiment", *FOR_THE_RUN, *FOR_EPISODES)
 _HINTS = (*_NAMES, "agent.version", *(f"limits.{name}" for name in Limits.model_fields))
 
@@ -36,10 +38,15 @@ def all_overrides(arguments: Sequence[str]) -> Overrides:
 
 
 def _over(lower: Overrides, upper: Overrides) -> Overrides:
-    """Another model takes over the sampling settings of the one it replaces, but never its address, key or price."""
-    replaced = [role for role in MODEL_ROLES if role in lower and upper.get(role, lower[role]) != lower[role]]
-    stale = tuple(f"{role}.{field}" for role in replaced for field in _OF_ONE_MODEL)
-    return {key: values for key, values in lower.items() if not key.startswith(stale)} | upper
+    """What was set for one choice is not carried over to another. A model's sampling settings are."""
+    stale: list[str] = []
+    for key in (key for key in upper if key in lower and upper[key] != lower[key]):
+        head, _, field = key.partition(".")
+        if head in MODEL_ROLES and not set(upper[key]) <= set(NO_MODEL.get(key, ())):
+            stale += [f"{head}.{name}" for name in _GOES_WITH.get(field, ())]
+        elif key != "mode":
+            stale.append(f"{key}.")
+    return {key: values for key, values in lower.items() if not key.startswith(tuple(stale))} | upper
 
 
 def standing_overrides() -> Overrides:
@@ -49,6 +56,7 @@ def standing_overrides() -> Overrides:
 
 def _of_file(content: dict[str, Any], path: Path) -> Overrides:
     """A file gives them as a list under `overrides`, as Hydra's defaults list, or as nested settings."""
+    setup_globals()  # Hydra's ${now:...}
     settings = resolved(lambda: OmegaConf.create(content), str(path))
     listed, defaults = (settings.pop(name, None) or [] for name in ("overrides", "defaults"))
     try:
@@ -63,7 +71,12 @@ def _of_file(content: dict[str, Any], path: Path) -> Overrides:
         if "modes" in settings:  # as the bundled file has it
             choices["mode"] = settings.pop("modes")
         layers = (_assignments(choices), _assignments(settings), map(str, listed))
-        return _known({key: values for layer in layers for key, values in read_overrides(list(layer)).items()})
+        overrides = _known({key: values for layer in layers for key, values in read_overrides(list(layer)).items()})
+        for key in overrides:  # or it would meet whichever model is typed, and so would that model's key
+            role, _, field = key.partition(".")
+            if role in MODEL_ROLES and role not in overrides and field.startswith(_OF_ONE_MODEL):
+                raise InputError(f"{key} describes one model, and the file chooses none. Put it in conf/model/.")
+        return overrides
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -74,6 +87,8 @@ def _assignments(settings: dict[str, Any], above: str = "") -> Iterator[str]:
             yield from _assignments(value, f"{above}{name}.")
         elif isinstance(value, list):
             yield f"{above}{name}=[" + ",".join(str(item).replace(",", "\\,") for item in value) + "]"
+        elif above and isinstance(value, str) and f"{above}{name}" not in PROSE:
+            yield f"{above}{name}=" + value.replace(",", "\\,")
         else:
             yield f"{above}{name}={'null' if value is None else value}"
 

@@ -53,7 +53,7 @@ def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[st
     stored = parse(RunConfig, read_yaml(run.path / CONFIG, MAX_CONFIG_BYTES), run.path / CONFIG)
     typed = read_overrides(arguments)
     for key in typed.keys() & {f"{role}.api_base" for role in MODEL_ROLES}:
-        _move_endpoint(stored, *typed.pop(key))
+        _move_endpoint(stored, key.partition(".")[0], *typed.pop(key))
     changes = {key: None if values == ["null"] else ",".join(values) for key, values in typed.items()}
     if "engine.address" in changes:  # the first cluster may be long gone
         stored.engine.settings["address"] = changes.pop("engine.address")
@@ -72,20 +72,20 @@ def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[st
     return config, tasks
 
 
-def addresses(config: RunConfig) -> dict[str, list[Part]]:
-    """The models that have an address of their own, by it."""
-    models = (part for arm in config.arms for part in arm.models.values() if part.settings.get("api_base"))
+def addresses(config: RunConfig, role: str) -> dict[str, list[Part]]:
+    """The models in a role that have an address of their own, by it."""
+    models = (part for arm in config.arms if (part := arm.models.get(role)) and part.settings.get("api_base"))
     return group(models, lambda part: str(part.settings["api_base"]).rstrip("/"))
 
 
-def _move_endpoint(config: RunConfig, *given: str) -> None:
+def _move_endpoint(config: RunConfig, role: str, *given: str) -> None:
     """Given as OLD,NEW, or for a run with one address as NEW. A provider's own address never moves."""
-    known = addresses(config)
+    known = addresses(config, role)
     *old, new = given
     old = old or list(known)
     if len(old) != 1 or old[0].rstrip("/") not in known:
         raise InputError(
-            f"Give model.api_base=OLD,NEW, with OLD among the run's addresses: {', '.join(known) or 'none'}."
+            f"Give {role}.api_base=OLD,NEW, with OLD among the run's addresses: {', '.join(known) or 'none'}."
         )
     for part in known[old[0].rstrip("/")]:
         part.settings["api_base"] = new

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from planmeter.errors import InputError, printable
 from planmeter.experiment.checks import check_run, conditions, episodes_at_once, price_gaps, recordings_for
+from planmeter.experiment.compose import MODEL_ROLES
 from planmeter.experiment.config import CONFIG
 from planmeter.experiment.configure import configure
 from planmeter.experiment.engines import Engine, RunJob
@@ -99,7 +100,8 @@ async def _resume(kit: Kit, run: RunFolder) -> int:
             try:
                 _save(sweep, probe_cost=await kit.probe())
             except InputError as error:
-                moved = " If its endpoint has moved, add model.api_base=OLD,NEW." * bool(addresses(kit.config))
+                moves = " ".join(f"{role}.api_base=OLD,NEW" for role in MODEL_ROLES if addresses(kit.config, role))
+                moved = f" If an endpoint has moved, add {moves}." * bool(moves)
                 raise InputError(f"{error}{moved}") from error
             async with engine.open(kit) as run_job:
                 await _run(kit, sweep, run_job)

@@ -4,7 +4,9 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from planmeter.schema import Count
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -30,9 +32,9 @@ class ModelSettings(BaseModel):
     api_key_env: str | None = None
     temperature: Amount | None = None
     reasoning_effort: Effort | None = None
-    max_output_tokens: PositiveInt | None = None
+    max_output_tokens: Count | None = None
     tool_calls: Literal["native", "text"] = "native"
-    context_window: PositiveInt | None = None
+    context_window: Count | None = None
     price: Rates = Rates()
     retry_seconds: Amount = 120
     stall_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600

@@ -61,8 +61,8 @@ def run_gate(base: Path, new: Path, conditions: tuple[Sequence[str], Sequence[st
     across_modes = all(any(c.strip().lower().startswith("mode=") for c in side) for side in conditions)
     matched = match(olds, news, across_modes=across_modes)
     gaps = [f"{count(errors, 'episode')} ended in error."] if (errors := sum(map(is_error, news))) else []
-    if tables[1].missing:
-        gaps.append(f"The run is unfinished, by {count(tables[1].missing, 'episode')}.")
+    if missing := tables[1].missing(news):
+        gaps.append(f"The run is unfinished, by {count(missing, 'episode')}.")
     unpaired = [arm for arm, _, _ in matched.missing] + [arm for arm, _ in matched.extra]
     names = Names([pair.treatment for pair in matched.pairs] + unpaired)
     for (arm, why), found in group(matched.missing, lambda lack: (lack[0], lack[2])).items():
@@ -72,7 +72,7 @@ def run_gate(base: Path, new: Path, conditions: tuple[Sequence[str], Sequence[st
         f"Not compared, since BASE has no result for them in {names.arm(arm)}: {_listed([task for _, task in found])}."
         for arm, found in group(matched.extra, lambda extra: extra[0]).items()
     ]
-    if lost := sum(map(is_error, olds)) + tables[0].missing:
+    if lost := sum(map(is_error, olds)) + tables[0].missing(olds):
         ungated.append(f"BASE is incomplete, with {count(lost, 'episode')} in error or not run. Resume it.")
     return Gate(matched, check_pairs(matched.pairs, tolerances), gaps, differences, ungated, tolerances)
 

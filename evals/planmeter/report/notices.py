@@ -28,9 +28,9 @@ def notices(study: Study) -> list[str]:
         found += [*run.manifest.notes, *map(_early_stop, run.manifest.decisions)]
     if not runs and any(row.get("stopped_early") for row in study.table.rows):
         found.append("A comparison was stopped early, once one question was decided. Its intervals are optimistic.")
-    if lacking := study.table.missing_from_tables:
-        found.append(f"A CSV comes from a run that was incomplete, by {count(lacking, 'episode')}.")
-    return list(dict.fromkeys([*found, *study.table.kept_apart, *unfinished(study), *_price_notice(study)]))
+    if lacking := study.table.missing_from_tables(study.table.rows):
+        found.append(f"A CSV comes from a run that was incomplete, by at least {count(lacking, 'episode')}.")
+    return list(dict.fromkeys([*found, *study.kept_apart, *unfinished(study), *_price_notice(study)]))
 
 
 def unfinished(study: Study) -> list[str]:

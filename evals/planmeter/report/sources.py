@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
 
 from planmeter.analysis.table import Row, number, numbers, setup_of, task_of, text
 from planmeter.errors import InputError
 from planmeter.report.measure import MeasuredRun, measure_run
 from planmeter.report.spreadsheet import read_csv
-from planmeter.report.unlike import Rows, keep_apart
 from planmeter.runs.folder import RunFolder
 
 
@@ -19,16 +17,14 @@ class Table:
     runs: dict[Path, MeasuredRun] = field(default_factory=dict)
     folders: dict[int, Path] = field(default_factory=dict)  # where each row's episode is stored, by the row's id
     duplicates: int = 0
-    kept_apart: list[str] = field(default_factory=list)  # why, for each set-up or mode that was split
 
-    @property
-    def missing(self) -> int:
-        """Episodes that were planned or begun and have no result."""
-        return sum(run.missing for run in self.runs.values()) + self.missing_from_tables
+    def missing(self, rows: Sequence[Row]) -> int:
+        """Episodes that were planned or begun and have no result, in the runs that these rows come from."""
+        return sum(run.missing for run in self.runs.values()) + self.missing_from_tables(rows)
 
-    @property
-    def missing_from_tables(self) -> int:
-        return int(max(numbers((row for row in self.rows if id(row) not in self.folders), "run_lacks"), default=0))
+    def missing_from_tables(self, rows: Sequence[Row]) -> int:
+        """At least: a CSV does not tell apart two runs that lack as many."""
+        return int(sum(set(numbers((row for row in rows if id(row) not in self.folders), "run_lacks"))))
 
 
 def read_sources(sources: Sequence[Path], *, again: bool = False) -> Table:
@@ -48,7 +44,6 @@ def read_sources(sources: Sequence[Path], *, again: bool = False) -> Table:
         table.rows += fresh
         if path in table.runs:
             table.folders |= {id(row): path / "episodes" / text(row, "episode") for row in fresh}
-    table.kept_apart = keep_apart(cast(Rows, table.rows), table.folders)
     return table
 
 

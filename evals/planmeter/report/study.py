@@ -1,6 +1,7 @@
 """Everything that a report is drawn from, worked out once."""
 
 from functools import cached_property
+from typing import cast
 
 from planmeter.analysis.break_even import BreakEven, Rule, break_even, rule_for
 from planmeter.analysis.claims import Finding, check_claims
@@ -12,6 +13,7 @@ from planmeter.errors import InputError
 from planmeter.report.figures import count
 from planmeter.report.names import Names
 from planmeter.report.sources import Table
+from planmeter.report.unlike import Rows, keep_apart
 
 MAX_PAIRS = 2000
 
@@ -24,6 +26,7 @@ def _imports_by_model(row: Row) -> Setup:
 class Study:
     def __init__(self, table: Table, hourly_rate: float | None) -> None:
         self.table, self.hourly_rate = table, hourly_rate
+        self.kept_apart = keep_apart(cast(Rows, table.rows), table.folders)
         self.arms = arms_of(table.rows, _imports_by_model)
         self.names = Names(self.arms)
         setups = group(self.arms, lambda arm: arm.setup)

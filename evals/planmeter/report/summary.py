@@ -43,7 +43,7 @@ def summary_json(study: Study, notices: list[str]) -> str:
         MARK: 1,
         "notices": notices,
         "episodes": len(study.table.rows),
-        "missing_episodes": study.table.missing,
+        "missing_episodes": study.table.missing(study.table.rows),
         "episodes_cost_usd": total(study.table.rows, "cost_usd"),
         "spend_usd": sum(run.priced_spend_usd for run in runs) if known else None,
         "comparisons": _comparisons(study.pairs),

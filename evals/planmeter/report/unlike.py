@@ -1,5 +1,6 @@
 """Keeps apart the episodes that bear one set-up's or one mode's name, but were not run alike."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from planmeter.events import EpisodeStarted
 from planmeter.runs.folder import EVENTS, read_events
 
 Rows = list[dict[str, Value]]
+_DIGESTS = re.compile(r"[0-9a-f]{8}_[0-9a-f]{8}")  # a CSV may have a column of its own by that name
 
 
 def keep_apart(rows: Rows, folders: Mapping[int, Path]) -> list[str]:
@@ -34,7 +36,10 @@ def _flat(value: JsonValue, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _by_settings(rows: Rows, folders: Mapping[int, Path]) -> Iterator[str]:
-    shared = group((row for row in rows if row.get("settings")), lambda row: text(row, "settings").partition("_")[0])
+    shared = group(
+        (row for row in rows if _DIGESTS.fullmatch(text(row, "settings"))),
+        lambda row: text(row, "settings").partition("_")[0],
+    )
     if len(shared) > 1:
         labels = _labels({digest: folders.get(id(same[0])) for digest, same in shared.items()})
         for digest, same in shared.items():

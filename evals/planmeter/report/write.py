@@ -30,12 +30,14 @@ def write_report(
 ) -> str:
     """Write the report into `out`, and return a few lines for the terminal. A run itself says why it is unfinished."""
     _require_safe(sources, out)
-    study = Study(read_sources(sources, again=again), hourly_rate)
+    table = read_sources(sources, again=again)
+    episodes = to_csv(table.rows)  # before the study renames any, so that a copy of an episode stays a copy
+    study = Study(table, hourly_rate)
     notes, answers = notices(study), [answer(study, pair) for pair in study.live]
     try:
         out.mkdir(parents=True, exist_ok=True)
         write_atomically(out / "summary.json", summary_json(study, notes))
-        write_atomically(out / "episodes.csv", to_csv(study.table.rows))
+        write_atomically(out / "episodes.csv", episodes)
         drawn = list(charts.draw(study))
         _save_charts(drawn, out / "charts")
         opening, sections = (
