@@ -26,7 +26,7 @@ def until(condition, seconds=120):
 def started(*arguments, cwd, env=None, before=()):
     """In a process group of its own, as a shell would start it."""
     process = subprocess.Popen(
-        [*before, *command(*arguments)],
+        ["/usr/bin/env", "--default-signal=INT", *before, *command(*arguments)],  # even if the tests run under `&`
         cwd=cwd,
         env=environment(env),
         stdout=subprocess.PIPE,
