@@ -17,8 +17,9 @@ from planmeter.analysis import intervals, power, sequential
 from planmeter.analysis.break_even import break_even
 from planmeter.analysis.pairs import Pair
 from planmeter.analysis.regression import Tolerances, check_pairs
-from planmeter.analysis.table import Arm, Setup, arms_of
+from planmeter.analysis.table import Arm, arms_of
 from planmeter.analysis.verdict import judge
+from planmeter.columns import Setup
 from planmeter.report.spreadsheet import read_csv
 
 SIZES = ((5, 3), (8, 3), (12, 3), (24, 3), (24, 5), (50, 3))  # tasks, repeats

@@ -1,9 +1,20 @@
 """The columns of episodes.csv, and what each holds."""
 
+from typing import NamedTuple
+
 Value = str | int | float | bool | None
 
+
+class Setup(NamedTuple):
+    agent: str = ""
+    agent_version: str = ""
+    model: str = ""
+    executor: str = ""
+    variant: str = ""
+
+
 MAX_EPISODES = 100_000  # of a run or a CSV
-SETUP = ("agent", "agent_version", "model", "executor", "variant")
+SETUP = Setup._fields
 TOKEN_COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 PLAN_SCORES = ("completeness", "verifiability", "reversibility")
 # The columns that users script against come first, in this order.

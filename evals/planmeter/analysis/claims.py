@@ -11,9 +11,9 @@ from planmeter.analysis.curves import fit
 from planmeter.analysis.groups import gain_by_task
 from planmeter.analysis.intervals import ALPHA, COST_MARGIN, PASS_MARGIN, Estimate
 from planmeter.analysis.pairs import Pair, handovers_of
-from planmeter.analysis.table import Arm, Row, Setup, group, hit_limit, number, passed, share, total
+from planmeter.analysis.table import Arm, Row, group, hit_limit, number, passed, share, total
 from planmeter.analysis.verdict import doubts
-from planmeter.columns import PLAN_SCORES
+from planmeter.columns import PLAN_SCORES, Setup
 
 Status = Literal["supported", "refuted", "undecided", "not tested"]
 Modes = dict[str, Arm]  # the arms of one set-up

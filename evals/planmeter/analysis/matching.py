@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Row, Setup, Task, arms_of, differing, passed, text
+from planmeter.analysis.table import Arm, Row, Task, arms_of, differing, passed, text
+from planmeter.columns import Setup
 from planmeter.errors import InputError, unknown
 
 EDITED = "the task or its fixture was edited, so make a new baseline"

@@ -9,7 +9,8 @@ from pydantic import JsonValue
 
 from planmeter.analysis.intervals import COST_MARGIN, MIN_LOG_SPREAD, MIN_TASKS, differences, log_ratios, variance
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Row, Setup, group, is_error, passed, setup_of, task_of
+from planmeter.analysis.table import Arm, Row, group, is_error, passed, setup_of, task_of
+from planmeter.columns import Setup
 
 REPEATS = 3  # of each task in each arm; with fewer, a rare blow-up biases the cost ratio
 COST_ALPHA, PASS_ALPHA = 0.04, 0.01

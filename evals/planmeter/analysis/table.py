@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
-from planmeter.columns import Value
+from planmeter.columns import Setup, Value
 
 Row = Mapping[str, Value]
 Task = tuple[str, str]  # its name and version, since versions are never pooled
@@ -20,14 +20,6 @@ PLANNING_MODES = ("plan", "prompted", "plan_reviewed", "plan_annotated", "plan_f
 LIMIT_NAME = re.compile("turns|cost|seconds|tokens|limit|budget|timeout", re.IGNORECASE)
 MOST_LIMITED = 0.05  # above this share of an arm, its cost is only a lower bound
 UNITS = {"cost_usd": "cost", "total_tokens": "tokens"}  # what spend is counted in
-
-
-class Setup(NamedTuple):
-    agent: str = ""
-    agent_version: str = ""
-    model: str = ""
-    executor: str = ""
-    variant: str = ""
 
 
 def text(row: Row, column: str) -> str:

@@ -62,7 +62,9 @@ def price_gaps(config: RunConfig) -> list[str]:
     """Only a later reply shows whether a server caches, and by then the run is paid for."""
     parts = ((role, part) for arm in config.arms for role, part in arm.models.items() if part.target != REPLAY)
     gaps = {
-        (part.settings["name"], role): None for role, part in parts if part.rates and "cache_read" not in part.rates
+        (part.settings["name"], role): None
+        for role, part in parts
+        if (rates := part.rates) and "cache_read" not in rates
     }
     return [
         f"{name} has no price for cached tokens, so its cost will be empty if its server reports any. "

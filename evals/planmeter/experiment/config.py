@@ -31,11 +31,8 @@ class Part(Record):
     def rates(self) -> dict[str, float]:
         """A model's price for a short prompt, as listed or given."""
         price = price_of(ModelSettings.model_validate(self.settings))
-        return (
-            {kind: round(price.tiers[0][kind], 6) for kind in Rates.model_fields if kind in price.tiers[0]}
-            if price
-            else {}
-        )
+        known = price.tiers[0] if price else {}
+        return {kind: round(known[kind], 6) for kind in Rates.model_fields if kind in known}
 
     def build(self, where: str) -> Any:
         """Overrides arrive as text, so the constructor's annotations check them and set their types."""

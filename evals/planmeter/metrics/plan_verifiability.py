@@ -108,7 +108,7 @@ def _through_the_suite(plan: Plan, parts: Sequence[str], checks: Sequence[Check]
         one.path for one in plan.targets if one.new and is_test(one.path) and not existing.has(one.path)
     )
     used = FileIndex(aim for check in checks for aim in check.aims)
-    tests = (path for path in made if is_test(path) and not used.has(path))
+    tests = (path for path in made if not used.has(path))
     aims = tuple(path for path in tests if names & _name_parts(path.rpartition("/")[2]))
     suite = max((check for check in checks if _is_suite(check)), key=_shared_credit, default=None)
     return [replace(suite, aims=aims)] if suite else []

@@ -11,7 +11,6 @@ from planmeter.analysis.table import (
     Arm,
     Measure,
     Row,
-    Setup,
     Task,
     group,
     is_error,
@@ -24,7 +23,7 @@ from planmeter.analysis.table import (
     text,
     total,
 )
-from planmeter.columns import PLAN_SCORES
+from planmeter.columns import PLAN_SCORES, Setup
 from planmeter.events import Fault
 from planmeter.report.document import Block, Cell, Section, explained, grid
 from planmeter.report.figures import amount, count, dollars, percent, spent

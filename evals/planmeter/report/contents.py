@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from planmeter.analysis.table import Row, Setup, Task
+from planmeter.analysis.table import Row, Task
+from planmeter.columns import Setup
 from planmeter.report import arms, comparisons, headline
 from planmeter.report.document import MARKDOWN_ROWS, Answer, Block, Chart, Section, Text
 from planmeter.report.episode_page import PAGE

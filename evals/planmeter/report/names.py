@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from planmeter.analysis.pairs import Pair
-from planmeter.analysis.table import Arm, Item, Setup, differing, group
+from planmeter.analysis.table import Arm, Item, differing, group
+from planmeter.columns import Setup
 from planmeter.report.document import plain
 
 MAX_NAME = 120

@@ -7,8 +7,9 @@ from planmeter.analysis.break_even import BreakEven, Rule, break_even, rule_for
 from planmeter.analysis.claims import Finding, check_claims
 from planmeter.analysis.intervals import ALPHA
 from planmeter.analysis.pairs import Pair, handovers_of, pairs_of
-from planmeter.analysis.table import Arm, Row, Setup, Task, arms_of, group, setup_of, task_of, total
+from planmeter.analysis.table import Arm, Row, Task, arms_of, group, setup_of, task_of, total
 from planmeter.analysis.verdict import Verdict, judge
+from planmeter.columns import Setup
 from planmeter.errors import InputError
 from planmeter.report.figures import count
 from planmeter.report.names import Names

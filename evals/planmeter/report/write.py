@@ -5,7 +5,8 @@ from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
-from planmeter.analysis.table import Setup, Task, group, is_error
+from planmeter.analysis.table import Task, group, is_error
+from planmeter.columns import Setup
 from planmeter.errors import InputError
 from planmeter.report import charts, contents
 from planmeter.report.document import Block, Chart, Section, Text, markdown_of, plain
