@@ -12,7 +12,7 @@ from planmeter.episode.facts import plan_for
 from planmeter.episode.grading.checks import MAIN
 from planmeter.episode.grading.grade import grade
 from planmeter.episode.grading.reports.collect import CheckRun, run_check
-from planmeter.episode.planning import Approval
+from planmeter.episode.phases.planning import Approval
 from planmeter.errors import InputError
 from planmeter.events import CommandTried, TrialRole
 from planmeter.paths import is_test

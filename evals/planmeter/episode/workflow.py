@@ -4,15 +4,21 @@ from dataclasses import replace
 
 from planmeter.episode import prompts
 from planmeter.episode.environment import changes_of, left_out_of
-from planmeter.episode.execution import carry_out, stages_of
 from planmeter.episode.grading.grade import Grade, grade
 from planmeter.episode.leftovers import real_changes
-from planmeter.episode.planning import Approval, approve_given, get_approval, last_word, user_review
+from planmeter.episode.phases.execution import carry_out, stages_of
+from planmeter.episode.phases.planning import (
+    Approval,
+    approve_given,
+    get_approval,
+    last_word,
+    user_review,
+)
+from planmeter.episode.phases.specification import Specification
+from planmeter.episode.phases.team import Lead
 from planmeter.episode.session import Session
-from planmeter.episode.team import Lead
 from planmeter.episode.treatments.hiding import state_without
 from planmeter.episode.treatments.plans import GivenPlan
-from planmeter.episode.treatments.specification import Specification
 from planmeter.episode.users.failure import report_failure
 from planmeter.events import MAX_FAILED_TESTS, Graded, Phase, PromptKind
 from planmeter.sandbox.protocol import LeftOut, Options, Overlay, Sandbox, SandboxLimitError

@@ -8,7 +8,7 @@ from planmeter.episode import prompts
 from planmeter.episode.facts import plan_for
 from planmeter.episode.grading.undo.texts import original_text
 from planmeter.episode.leftovers import is_leftover
-from planmeter.episode.planning import Approval
+from planmeter.episode.phases.planning import Approval
 from planmeter.episode.session import Session
 from planmeter.events import Phase, UserResponded
 from planmeter.paths import is_test, names_file

@@ -1,7 +1,7 @@
 """Planning by specification: requirements, design and tasks, each approved before the next."""
 
 from planmeter.episode import prompts
-from planmeter.episode.planning import Approval, get_approval, user_review
+from planmeter.episode.phases.planning import Approval, get_approval, user_review
 from planmeter.episode.session import Session
 from planmeter.events import PromptKind
 

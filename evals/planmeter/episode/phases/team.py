@@ -3,7 +3,7 @@
 import re
 
 from planmeter.episode import prompts
-from planmeter.episode.planning import Approval, last_word
+from planmeter.episode.phases.planning import Approval, last_word
 from planmeter.episode.session import Session
 from planmeter.events import UserResponded
 

@@ -1,0 +1,1 @@
+"""The phases that the workflow strings together: planning, review and execution."""
