@@ -258,3 +258,20 @@ def test_a_newer_claude_refuses_the_settings_that_its_forerunner_does(name):
     with Endpoint() as endpoint, pytest.raises(InputError, match="temperature"):
         probe(model_at(endpoint, name, temperature=0.2))
     assert not endpoint.probes
+
+
+@pytest.mark.parametrize(
+    ("pieces", "most"),
+    [
+        ([b'{"choices": "', *[b"word " * 200_000] * 30], 20),
+        ([b'data: {"choices": "', *[b"word " * 200_000] * 30], 20),
+        (sse(chunk(content="word " * 20_000)).events * 3000, 200),
+    ],
+    ids=["whole", "one event", "many events"],
+)
+def test_an_answer_with_no_end_is_refused_once(answers_with, pieces, most):
+    answers_with(lambda *_: Stream(pieces, cut=True, hangs=True))
+    with Endpoint() as endpoint:
+        failure = failure_of(model_at(endpoint, "local", stall_seconds=5, retry_seconds=1))
+    assert f"over the limit of {most} MB" in str(failure)
+    assert len(endpoint.requests) == 1

@@ -98,7 +98,7 @@ def talk_to(count):
 def test_a_count_that_stops_following_the_prompt_is_a_cut_on_any_server():
     with pytest.raises(ModelUnavailableError, match=r"cut the prompt.*context_window=") as raised:
         talk_to(lambda tokens: min(tokens, 1200))
-    assert [event.usage.context for event in raised.value.broken_off] == [1200]
+    assert [event.usage.context for event in raised.value.broken_off] == [1200, 1200]
 
 
 @pytest.mark.parametrize("count", [lambda tokens: tokens, lambda tokens: 100])
@@ -122,10 +122,6 @@ def without_words_beside_calls(messages):
 
 def with_the_last_thought_alone(messages):
     return said(messages, lambda at, field: "reasoning" in field and at < len(messages) - 2)
-
-
-def without_what_is_cached(messages):
-    return tokens_of(messages[-2:]) if len(messages) > 2 else said(messages)
 
 
 def by_a_host_that_changes(messages):
@@ -158,9 +154,7 @@ def explore(count, route="local", thoughts=(0,)):
         return using(model, talk())
 
 
-@pytest.mark.parametrize(
-    "count", [without_words_beside_calls, with_the_last_thought_alone, without_what_is_cached]
-)
+@pytest.mark.parametrize("count", [without_words_beside_calls, with_the_last_thought_alone])
 def test_what_a_sound_server_leaves_out_of_its_count_is_no_cut(count):
     assert explore(count) == 16
 
@@ -176,3 +170,31 @@ def test_a_router_may_change_hosts_and_with_them_its_count():
 def test_a_cut_is_noticed_among_calls_and_thoughts():
     with pytest.raises(ModelUnavailableError, match="cut the prompt"):
         explore(lambda messages: min(said(messages), 3900))
+
+
+@pytest.mark.parametrize("words", [5, 1000])
+@pytest.mark.parametrize(("fingerprint", "cold_calls"), [("", 1), ("", 5), ("fp_ollama", 1)])
+def test_a_count_that_leaves_out_the_cache_is_no_cut_and_is_made_whole(
+    fingerprint, cold_calls, words
+):
+    """The cache is cold at first, as when episodes take each other's slot."""
+    prompts = []
+
+    def script(request):
+        prompt = json.dumps(request.body["messages"]).removesuffix("]")
+        cached = prompts[-1] if len(prompts) >= cold_calls else ""
+        prompts.append(prompt)
+        counted = len(prompt.removeprefix(cached)) // 4 + 1
+        choice = {"message": {"content": "word " * words}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": counted, "completion_tokens": 7}
+        return {"raw": {"system_fingerprint": fingerprint, "choices": [choice], "usage": usage}}
+
+    opening = [Message("system", "word " * 3000), Message("user", "Mend the bug.")]
+    with Endpoint(script) as server:
+        replies = converse(model_at(server, "local"), 8, opening)
+    accuracies = [reply.event.accuracy for reply in replies]
+    assert accuracies == ["exact"] * cold_calls + ["estimated"] * (8 - cold_calls)
+    for turn, reply in enumerate(replies):
+        assert reply.event.usage.context > 3000 + turn * words
+        assert reply.event.usage.output == 7
+    assert sum(1 + len(reply.broken_off) for reply in replies) == len(server.requests) <= 9

@@ -11,6 +11,9 @@ from planmeter.models.pricing.usage import Json
 from planmeter.models.transport import events
 from planmeter.models.transport.failures import CallFailedError
 
+MB = 1_000_000
+MOST_AT_ONCE = 20 * MB  # of a whole answer, or one line of a stream
+MOST_STREAMED = 200 * MB  # each token of a reply takes some 300 bytes there
 _JSON_START = re.compile(rb"\s*[{[]")
 _EVENT_START = re.compile(rb"\s*(data|event|error|id|retry)?:")
 
@@ -32,6 +35,17 @@ class ProviderResponse:
             return False
         is_labelled = self.content_type in (events.SERVER_SENT, events.AWS)
         return is_labelled or bool(_EVENT_START.match(self.data))
+
+    def add(self, chunk: bytes) -> None:
+        """Take more of the body, and raise CallFailedError once it is longer than any reply."""
+        self.data += chunk
+        if len(self.data) <= MOST_AT_ONCE:
+            return
+        has_lines = self.streams and self.data.rfind(b"\n", -MOST_AT_ONCE) >= 0
+        most = MOST_STREAMED if has_lines else MOST_AT_ONCE
+        if len(self.data) > most:
+            del self.data[MB:]  # the rest would take long to read and count
+            raise CallFailedError("refused", f"the answer is over the limit of {most // MB} MB")
 
 
 @dataclass

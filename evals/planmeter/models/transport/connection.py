@@ -33,8 +33,8 @@ class Connection:
     @asynccontextmanager
     async def open(
         self, request: HttpRequest, silence: float
-    ) -> AsyncIterator[tuple[ProviderResponse, AsyncIterator[bytes]]]:
-        """Give the answer as far as its headers, and the chunks of its body as they come.
+    ) -> AsyncIterator[tuple[ProviderResponse, AsyncIterator[None]]]:
+        """Give the answer as far as its headers, and a loop that adds its body, chunk by chunk.
 
         It may take any time, as long as it is never silent for `silence` seconds.
         """
@@ -63,7 +63,8 @@ class Connection:
         request = HttpRequest(url, headers)
         try:
             async with self.open(request, CONNECT_SECONDS) as (answer, chunks):
-                answer.data += b"".join([chunk async for chunk in chunks])
+                async for _ in chunks:
+                    pass
             page = read(answer, None)
             return None if page.failure else find(page.body)
         except (CallFailedError, ValueError, LookupError, TypeError, AttributeError):
@@ -88,12 +89,13 @@ class Connection:
 
 async def _chunks(
     response: aiohttp.ClientResponse, answer: ProviderResponse, silence: float
-) -> AsyncIterator[bytes]:
+) -> AsyncIterator[None]:
     """End quietly if the connection is lost, since what has come may be a whole reply."""
     try:
         with _reaching(silence):
             async for chunk in response.content.iter_any():
-                yield chunk
+                answer.add(chunk)
+                yield
     except CallFailedError as failure:
         answer.lost = failure
 

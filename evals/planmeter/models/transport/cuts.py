@@ -10,6 +10,7 @@ LONG_STEP = 200  # words; one such step shows that the counts are real, as do se
 SHORT_STEPS = 3
 BYTES_PER_TOKEN = 3  # of reasoning, at the least
 FRAMING = 30  # the most tokens that a chat template puts around a message
+LEAST_CUT = 512  # tokens; no window is so narrow that a cut leaves fewer
 
 # Every turn goes through the whole conversation, so no Python runs for each message.
 _FINGERPRINT = attrgetter("fingerprint")
@@ -24,10 +25,10 @@ class PromptCounts:
 
     def __init__(self) -> None:
         self.are_real = False
+        self.leave_out_the_cache = False  # such counts say nothing of a prompt's length
         self._counts: dict[int, int] = {}  # by the prompt's hash
         self._growths: set[int] = set()  # those in a row that fitted what was added
         self._reasons = False
-        self._leave_out_the_cache = False  # such counts say nothing of a prompt's length
 
     def cut_in(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], count: int, reply: Message
@@ -39,14 +40,14 @@ class PromptCounts:
         # A template may rightly drop earlier reasoning once the user has spoken.
         may_shrink = self._reasons and any(message.role == "user" for message in added)
         self._reasons |= any([reply.thought, *reply.reasoning.values(), "</think>" in reply.text])
-        if before and not (may_shrink or self._leave_out_the_cache):
+        if before and not (may_shrink or self.leave_out_the_cache):
             words, growth = sum(map(_words_kept, added)), count - before
             # Some templates keep the reasoning of the latest reply alone.
             dropped = _most_reasoning(earlier[_last_reply(earlier)])
             if self.are_real and growth + dropped <= words // 4:
                 return f"{words:,} more words took its count from {before:,} to {count:,} tokens"
             most = sum(map(_most_tokens, added))
-            self._leave_out_the_cache = not self.are_real and count < min(before, most)
+            self.leave_out_the_cache = growth + dropped < 0 and count < most
             self._learn(growth, words, most)
         self._keep(_hash(messages, tools), count)
         return ""

@@ -14,6 +14,7 @@ from planmeter.models.pricing.estimates import estimate_usage
 from planmeter.models.pricing.usage import Terms
 from planmeter.models.protocol import Message, ToolSpec
 from planmeter.models.transport.answer import ProviderResponse, Reading, read
+from planmeter.models.transport.cuts import LEAST_CUT
 from planmeter.models.transport.failures import CallFailedError
 from planmeter.models.transport.request import HttpRequest
 from planmeter.models.transport.throttle import RETRIED, Stopwatch
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from planmeter.models.remote import RemoteModel
 
 PROBE_PATIENCE = 30  # seconds
+_CUT = (
+    "the server cut the prompt without saying so: {}. "
+    "Give its context length as model.context_window=, or widen that on the server"
+)
 Attempt = Callable[[], Awaitable[Completion]]
 
 
@@ -56,24 +61,41 @@ class MeteredCall:
         if outcome.is_claudes:
             self._model.cache_marks.heard_claude()
         event = self._event(outcome, self._stopwatch.waited)
-        self._refuse_a_cut_prompt(outcome, event)
-        return outcome, event
+        return outcome, await self._with_checked_count(outcome, event)
 
-    def _refuse_a_cut_prompt(self, completion: Completion, event: ModelReplied) -> None:
-        """A reply to part of a prompt is paid for, but says nothing of the model."""
-        counts, usage = self._model.prompt_counts, completion.usage
-        if not (counts and usage and usage.context) or completion.is_claudes or self.probing:
-            return
-        reply = completion.message(self._model.name)
-        evidence = counts.cut_in(self.messages, self.tools, usage.context, reply)
-        if evidence:
-            event.purpose, event.quirks = "side", ["broken_off"]
-            self._book(event)
-            raise CallFailedError(
-                "refused",
-                f"the server cut the prompt without saying so: {evidence}. "
-                "Give its context length as model.context_window=, or widen that on the server",
-            )
+    async def _with_checked_count(self, said: Completion, event: ModelReplied) -> ModelReplied:
+        """Refuse a reply to part of a prompt, and estimate a prompt that was counted in part."""
+        counts, usage = self._model.prompt_counts, said.usage
+        if not (counts and usage and usage.context) or said.is_claudes or self.probing:
+            return event
+        reply = said.message(self._model.name)
+        cut_in = partial(counts.cut_in, self.messages, self.tools, reply=reply)
+        evidence = cut_in(usage.context)
+        try:
+            if evidence and usage.context >= LEAST_CUT:
+                again = await self._count_again()  # a cut is made again; a cache now holds it all
+                if again >= LEAST_CUT and cut_in(again):
+                    raise CallFailedError("refused", _CUT.format(evidence))
+        except BaseException:
+            self._book_unused(event)
+            raise
+        counts.leave_out_the_cache |= bool(evidence)
+        if counts.leave_out_the_cache:
+            uncounted = estimate_usage(self.messages, self.tools, reply).input - usage.context
+            whole = usage.model_copy(update={"input": usage.input + max(uncounted, 0)})
+            event = self._model.event_of(said, whole, event.waited)
+            event.accuracy = "estimated"
+        return event
+
+    async def _count_again(self) -> int:
+        call = MeteredCall(self._model, self.messages, self.tools, self._book, probing=True)
+        _, event = await call.run(partial(self._model._send, call))
+        self._book_unused(event)
+        return event.usage.context
+
+    def _book_unused(self, event: ModelReplied) -> None:
+        event.purpose, event.quirks = "side", ["broken_off"]
+        self._book(event)
 
     async def send(
         self,
@@ -103,8 +125,7 @@ class MeteredCall:
         connection = self._model.connection
         async with connection.open(request, self._model.settings.stall_seconds) as (answer, chunks):
             try:
-                async for chunk in chunks:
-                    answer.data += chunk
+                async for _ in chunks:
                     if listener:
                         listener(answer)
             finally:  # a cancelled call is paid for too
@@ -164,10 +185,9 @@ class MeteredCall:
             completion.usage = counted.model_copy(update={"output": max(counted.output, seen)})
         # Time that a retry follows is part of the reply's own wait.
         event = self._event(completion, monotonic() - self._began if self.is_relayed else 0)
-        event.purpose, event.quirks = "side", ["broken_off"]
         if counted and self.reading.is_partial:
             event.accuracy = "lower_bound"
-        self._book(event)
+        self._book_unused(event)
 
     def _event(self, completion: Completion, waited: float) -> ModelReplied:
         usage = completion.usage or estimate_usage(
