@@ -200,10 +200,16 @@ def test_a_proof_from_before_exits_were_watched_allows_them(tmp_path):
     assert passes(tmp_path, fixed) == [True]
 
 
-def test_a_script_is_not_slowed_by_a_tracer(tmp_path):
+@pytest.mark.parametrize("version", ["3.12", pytest.param("3.11", marks=pytest.mark.optin)])
+def test_a_script_is_watched_with_no_tracer_and_fails_as_ever(tmp_path, version):
     script = "import sys\nfrom app.fines import fine\nassert fine(2) == 40 and not sys.gettrace()\n"
-    python_task(tmp_path, {"hidden/accept.py": script}, check="python accept.py")
-    assert passes(tmp_path, FIXED) == [True]
+    files = {"hidden/accept.py": script, "solution.patch": patch(BUGGY, FIXED)}
+    fixture = PYTHON | {"toolchain": [f"python={version}", "pip"]}
+    write_task(tmp_path, fixture=fixture, repo=BUGGY, files=files, check="python accept.py")
+    gradings = graded(tmp_path, {"app/fines.py": "1 / 0\n"}, {"app/fines.py": "exit()\n"}, FIXED)
+    assert [grading["passed"] for grading in gradings] == [False, False, True]
+    assert "ZeroDivisionError" in gradings[0]["output"]
+    assert "sitecustomize" not in gradings[0]["output"]
 
 
 MAKEFILE = "WORD = hello\ntest:\n\tgrep -qx $(WORD) greeting.txt\nlint:\n\t! grep -r TODO jobs\n"

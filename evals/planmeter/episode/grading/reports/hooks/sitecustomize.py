@@ -19,7 +19,6 @@ STATUSES = {
     "addSkip": "skipped",
     "addExpectedFailure": "skipped",
 }
-MONITOR = 4  # an id in sys.monitoring that is set aside for no kind of tool
 # A runner that a test starts is the subject of that test, and no part of the check.
 NESTED = "PLANMETER_IN_TEST" in os.environ or "PYTEST_CURRENT_TEST" in os.environ
 
@@ -70,8 +69,6 @@ def watch(result_class: "Any") -> None:
 
     def start(result: object, test: object) -> None:
         if not report:
-            if getattr(sys.gettrace(), "__module__", None) == __name__:  # results say enough
-                sys.settrace(None)
             environ["PLANMETER_IN_TEST"] = "1"
             report.append(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND))
 
@@ -115,7 +112,6 @@ def watch_exit() -> None:
     process, real_exit = os.getpid(), os._exit
     script = "" if sys.argv[0] in ("-c", "-", "") else os.path.abspath(sys.argv[0])
     report = os.path.join(HOOKS, "..", "results", str(process) + ".exit")
-    raised: list[Any] = []  # the frames of the last exception that reached the script, if an exit
 
     def record(frames: "Any") -> None:
         if frames and os.getpid() == process:
@@ -125,50 +121,45 @@ def watch_exit() -> None:
                 file.write(os.fsencode("\n".join([script] + paths)))  # noqa: RUF005
 
     def exit_now(status: int) -> None:
-        import traceback
-
+        frames, frame = [], sys._getframe().f_back
+        while frame and frame.f_code is not run_script.__code__:
+            frames.append(frame)
+            frame = frame.f_back
         try:
-            record([frame for frame, _ in traceback.walk_stack(sys._getframe(1))][::-1])
+            record(frames[::-1])
         finally:
             real_exit(status)
 
-    def in_script(frame: "Any", event: str, detail: "Any") -> "Any":
-        if event == "exception":
-            import traceback
+    def run_script(frame: "Any") -> None:
+        """Run the frame's code in its stead, so that an exit passes through here, and then exit."""
+        try:
+            sys.call_tracing(exec, (frame.f_code, frame.f_globals))
+        except SystemExit:
+            frames, trace = [], caught().__traceback__
+            while trace:
+                frames.append(trace.tb_frame)
+                trace = trace.tb_next
+            record(frames)
+            raise
+        except Exception as error:
+            sys.excepthook(type(error), caught(), error.__traceback__)
+            raise SystemExit(1) from None
+        raise SystemExit
 
-            is_exit = issubclass(detail[0], SystemExit)
-            raised[:] = [one for one, _ in traceback.walk_tb(detail[2]) if is_exit]
-        elif event == "return" and raised:
-            from opcode import opname
-
-            if not opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):
-                record(raised)
-        return in_script
-
-    def on_call(frame: "Any", event: str, detail: object) -> "Any":
-        if is_the_script(frame):
-            sys.settrace(lambda *_: None)  # no other frame is followed
-            return in_script
-        return None
-
-    def on_unwind(code: object, offset: int, error: BaseException) -> None:
-        if isinstance(error, SystemExit) and is_the_script(sys._getframe(1)):
-            import traceback
-
-            record([frame for frame, _ in traceback.walk_tb(error.__traceback__)])
+    def on_call(frame: "Any", event: str, detail: object) -> None:
+        if frame.f_globals.get("__name__") == "__main__":
+            sys.settrace(None)  # a tracer slows all code, so this one only finds the script
+            if frame.f_back is None:  # which it is not for a folder or an archive
+                run_script(frame)
 
     os._exit = exit_now  # type: ignore[assignment]
-    monitoring = getattr(sys, "monitoring", None)  # from Python 3.12; a tracer slows all code
-    if monitoring and not monitoring.get_tool(MONITOR):
-        monitoring.use_tool_id(MONITOR, "planmeter")
-        monitoring.register_callback(MONITOR, monitoring.events.PY_UNWIND, on_unwind)
-        monitoring.set_events(MONITOR, monitoring.events.PY_UNWIND)
-    else:
-        sys.settrace(on_call)
+    sys.settrace(on_call)
 
 
-def is_the_script(frame: "Any") -> bool:
-    return frame.f_back is None and frame.f_globals.get("__name__") == "__main__"
+def caught() -> "Any":
+    """The exception that is being handled, without the handler's frame in its traceback."""
+    error: Any = sys.exc_info()[1]
+    return error.with_traceback(error.__traceback__.tb_next)
 
 
 def is_a_script() -> bool:
