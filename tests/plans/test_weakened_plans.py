@@ -52,6 +52,26 @@ def test_each_weakening_takes_out_only_its_own_part(seed):
     assert len(outline.splitlines()) == 2 + len(files) and "detail" not in outline
 
 
+def test_a_table_of_steps_loses_only_its_column_of_checks():
+    head = "# Plan\n\n## Steps\n\n| File | Change | Verify |\n| --- | --- | --- |\n"
+    plan = parse_plan(
+        f"{head}| `a.py` | Round the prices | `pytest tests/test_a.py` |\n"
+        "| `b.py` | Add the tax | The total shows 12 |\n"
+    )
+    assert without_checks(plan) == (
+        f"{head}| `a.py` | Round the prices | |\n| `b.py` | Add the tax | |\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "checks", ["pytest -q\nruff check .", "````sh\ngrep '\n```' README.md\npytest -q\n````"]
+)
+def test_commands_go_with_their_own_fences_and_no_others(checks):
+    before = "# Plan\n\n## Steps\n\nEdit `a.py`.\n\n```py\nx = 1\n```\n"
+    after = "\nEdit `b.py`.\n\n```py\ny = 1\n```\n"
+    assert without_checks(parse_plan(f"{before}{checks}\n{after}")) == before + after
+
+
 def test_work_that_shares_a_sentence_with_a_check_stays():
     plan = parse_plan("# Plan\n\n1. Edit `a.py` to round, then run `pytest -q`.\n2. Edit `b.py`.\n")
     assert without_checks(plan) == "# Plan\n\n1. Edit `a.py` to round.\n2. Edit `b.py`.\n"

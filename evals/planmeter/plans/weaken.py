@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from planmeter.paths import is_test
 from planmeter.plans.markdown.block import Block
-from planmeter.plans.markdown.inline import unnumbered
+from planmeter.plans.markdown.inline import letters, plain, unnumbered
 from planmeter.plans.markdown.outline import blocks
 from planmeter.plans.plan import Check, Plan, Step
 
@@ -17,7 +17,7 @@ _SENTENCE = re.compile(r"(?:`[^`]*`|[^`]|`)+?(?:[.!?](?:\s+|$)|[。！？]\s*|$)
 _MARKER = re.compile(r"[\s>]*(?:(?:#+|[-*+]|\d+[.)])\s+)*(?:\[[ xX]\]\s+)?")
 _STEP_NUMBER = re.compile(r"([\s>#*_|-]*(?:(?:step|phase|stage|task)\s*)?)(\d+)\b", re.IGNORECASE)
 _VERB = re.compile(r"(re-?)?(run|verify|check|confirm)\b", re.IGNORECASE)
-_FENCE = re.compile(r"[\s>]*(```|~~~)")
+_CELL_END = re.compile(r"(?<!\\)\|")
 
 
 def without_checks(plan: Plan) -> str:
@@ -35,8 +35,12 @@ def without_checks(plan: Plan) -> str:
         is_work = not work.isdisjoint(range(block.line, block.last_line + 1))
         if is_work:  # a check without a command is a guess, which must not cost the plan its work
             own = [check for check in own if check.kind != "manual" or _VERB.match(check.text)]
-        if block.role in ("verify", "expected") and not is_work:
-            dropped.update(_span(block, plan))
+        is_about_checks = block.role in ("verify", "expected")
+        if is_about_checks and not is_work:
+            dropped.update(_span(block))
+        elif block.is_cell:
+            if is_about_checks:
+                lines[block.line - 1] = _without_cell(lines[block.line - 1] or "", block)
         elif own and block.kind == "code":
             dropped.update(_check_lines(block, own, plan))
         elif own:
@@ -49,9 +53,6 @@ def without_checks(plan: Plan) -> str:
 def without_step(plan: Plan, step: Step) -> str:
     """The plan without one step. Later steps are numbered anew, so that no gap gives it away."""
     lines: list[str | None] = list(plan.text.split("\n"))
-    last_line = step.last_line
-    if _count_fences(plan, step.line, last_line) % 2:  # the step ends in a block of code
-        last_line += 1
     numbered = _STEP_NUMBER.match(lines[step.line - 1] or "")
     expected = int(numbered[2]) + 1 if numbered else None
     for later in plan.steps[plan.steps.index(step) + 1 :]:
@@ -61,7 +62,7 @@ def without_step(plan: Plan, step: Step) -> str:
             break
         lines[later.line - 1] = f"{found[1]}{int(found[2]) - 1}{line[found.end() :]}"
         expected = int(found[2]) + 1
-    return _joined(lines, range(step.line, last_line + 1))
+    return _joined(lines, range(step.line, step.last_line + 1))
 
 
 def as_outline(plan: Plan) -> str:
@@ -82,25 +83,10 @@ def _opening(text: str) -> str:
     return " ".join(words[:MAX_OUTLINE_WORDS])
 
 
-def _span(block: Block, plan: Plan) -> range:
-    """A block's lines, with the fences of a block of code and the rule under a table's header."""
-    first, last = block.line, block.last_line
-    if block.kind == "code" and _count_fences(plan, first - 1, first - 1):
-        first -= 1
-        last = _closing_fence(plan, first)
-    elif block.kind == "header":
-        last += 1
-    return range(first, last + 1)
-
-
-def _closing_fence(plan: Plan, opening: int) -> int:
-    lines = plan.text.split("\n")
-    later = range(opening + 1, len(lines) + 1)
-    return next((number for number in later if _FENCE.match(lines[number - 1])), len(lines))
-
-
-def _count_fences(plan: Plan, first: int, last: int) -> int:
-    return sum(bool(_FENCE.match(line)) for line in plan.text.split("\n")[first - 1 : last])
+def _span(block: Block) -> range:
+    """A block's lines, with the fences of a block of code."""
+    first = block.line - 1 if block.is_fenced else block.line
+    return range(first, block.last_line + 1)
 
 
 def _check_lines(block: Block, checks: list[Check], plan: Plan) -> Collection[int]:
@@ -114,20 +100,19 @@ def _check_lines(block: Block, checks: list[Check], plan: Plan) -> Collection[in
             numbers.add(number + 1)
         if number not in numbers and line and not line.startswith(("#", "cd ", "```", "~~~")):
             others.append(number)
-    return numbers if others else _span(block, plan)
+    return numbers if others else _span(block)
 
 
 def _without_sentences(written: str, checks: list[Check], block: Block) -> str:
     """A block as written, less each sentence or table cell that holds a check."""
-    wanted = [_letters(check.text) for check in checks]
+    wanted = [letters(check.text) for check in checks]
 
     def is_check(part: str) -> bool:
-        letters = _letters(part)
-        return bool(letters) and any(text in letters or letters in text for text in wanted)
+        said = letters(part)
+        return bool(said) and any(text in said or said in text for text in wanted)
 
     if block.kind == "row":
-        cells = re.split(r"(?<!\\)\|", written)
-        return "|".join(" " if is_check(cell) else cell for cell in cells)
+        return "|".join(" " if is_check(cell) else cell for cell in _CELL_END.split(written))
     marker = _MARKER.match(written)
     start = marker.end() if marker else 0
     kept = []
@@ -137,19 +122,21 @@ def _without_sentences(written: str, checks: list[Check], block: Block) -> str:
     return rest and written[:start] + rest
 
 
+def _without_cell(row: str, cell: Block) -> str:
+    """A table's row as written, with one cell emptied. That cell's text bears its column's title."""
+    wanted = letters(cell.text.partition(": ")[2])
+    return "|".join(" " if letters(plain(one)) == wanted else one for one in _CELL_END.split(row))
+
+
 def _without_clause(sentence: str, checks: list[str]) -> str:
     """Keep the work that comes before a check, as in "Edit a.py, then run pytest"."""
     for joint in re.finditer(r"[,;]? (?:and then|then|and) |; | [—–] ", sentence):
         before = sentence[: joint.start()]
-        is_clear = not any(text in _letters(before) for text in checks)
+        is_clear = not any(text in letters(before) for text in checks)
         is_check = _VERB.match(sentence, joint.end())
         if is_clear and is_check and before.count("`") % 2 == 0:
             return f"{before}. "
     return ""
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text)
 
 
 def _joined(lines: list[str | None], dropped: Collection[int]) -> str:

@@ -7,12 +7,9 @@ from functools import cache
 from itertools import accumulate
 from posixpath import splitext
 
+from planmeter.plans.markdown.inline import letters
+
 MIN_QUOTE = 2  # letters and digits
-
-
-def letters(text: str) -> str:
-    """Text without case, spacing and markup, which a model seldom copies exactly."""
-    return re.sub(r"[\W_]+", "", text).casefold()
 
 
 class CitableText:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from planmeter.plans.extract.files.mentions import FileIndex, repository_index
-from planmeter.plans.judge.quotations import CitableText, letters
+from planmeter.plans.judge.quotations import CitableText
 from planmeter.plans.judge.reply import (
     Citation,
     CitedCheck,
@@ -21,6 +21,7 @@ from planmeter.plans.judge.reply import (
     UnusableReadingError,
 )
 from planmeter.plans.judge.request import TaskBrief, withheld_lines
+from planmeter.plans.markdown.inline import letters
 from planmeter.plans.plan import Action, Check, Plan, Risk, Stance, Step, Target, Undo
 from planmeter.plans.scores.findings import quoted
 

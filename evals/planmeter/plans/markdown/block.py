@@ -39,6 +39,7 @@ class Block:
     role: Role = ""
     own_role: Role = ""  # the role that its own title or label gives, if any
     language: str = ""
+    is_fenced: bool = False  # the opening fence is above `line`, and the closing one is `last_line`
     breaks: tuple[int, ...] = ()  # where in the text its second and later lines begin
 
     @property
@@ -50,6 +51,11 @@ class Block:
     def lead_in(self) -> str:
         """The prose that it stands under, unless that is the plan's title."""
         return self.parent.prose if self.parent and self.parent.parent else ""
+
+    @property
+    def is_cell(self) -> bool:
+        """It is a cell of checks, results or undo steps, which shares its line with its row."""
+        return self.parent is not None and self.parent.kind == "row"
 
     def line_at(self, offset: int) -> int:
         return self.line + bisect_right(self.breaks, offset)

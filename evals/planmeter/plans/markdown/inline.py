@@ -75,6 +75,11 @@ def prose(text: str) -> str:
     return _NAME.sub(lambda name: BLANK * len(name[0]), text)
 
 
+def letters(text: str) -> str:
+    """Text without case, spacing and markup, in which a quotation and its source may differ."""
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
 def sentences(text: str) -> list[slice]:
     """Cut prose into sentences. An endless one is cut too, so that work on each stays bounded."""
     ends = [found.end() for found in _SENTENCE_END.finditer(text)]

@@ -180,6 +180,7 @@ class _Outline:
                 lead_in = previous
         text = dedent("\n".join(body)) if token.content else ""
         block = self.add("code", start, last, text, lead_in)
+        block.is_fenced = token.type == "fence"
         block.language = token.info.strip().lower().partition(" ")[0]
 
     def table(self, line: int, header_line: str, rows: list[str]) -> None:
