@@ -5,11 +5,10 @@ import re
 import tomllib
 from collections.abc import Iterable
 from posixpath import basename
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree import ElementTree
 
-if TYPE_CHECKING:
-    from planmeter.events import FileChange
+from planmeter.events import FileChange
 
 MAX_LINE = 500
 
@@ -53,7 +52,7 @@ def lists_dependencies(path: str) -> bool:
     return _PIP_FILE.search(path) is not None or basename(path) in _ONLY_DEPENDENCIES
 
 
-def alters_dependencies(change: "FileChange") -> bool:
+def alters_dependencies(change: FileChange) -> bool:
     """Whether a change adds a package, or touches a line that gives a package's version."""
     if lists_dependencies(change.path) or added_dependencies(change):
         return True
@@ -62,13 +61,13 @@ def alters_dependencies(change: "FileChange") -> bool:
     return any(_VERSIONED.match(line[:MAX_LINE]) for line in (*change.added, *change.removed))
 
 
-def added_dependencies(change: "FileChange") -> set[str]:
+def added_dependencies(change: FileChange) -> set[str]:
     """The packages that are new. A new version of a package is no new dependency."""
     before, after = _dependencies(change)
     return after - before
 
 
-def changed_dependencies(change: "FileChange") -> set[str]:
+def changed_dependencies(change: FileChange) -> set[str]:
     """The packages that were added or removed, or else those whose lines changed."""
     before, after = _dependencies(change)
     if before != after or not after:
@@ -76,7 +75,7 @@ def changed_dependencies(change: "FileChange") -> set[str]:
     return after & packages_in(" ".join(change.added))
 
 
-def _dependencies(change: "FileChange") -> tuple[set[str], set[str]]:
+def _dependencies(change: FileChange) -> tuple[set[str], set[str]]:
     """A manifest's packages before and after. Only a requirements file needs no texts."""
     if _PIP_FILE.search(change.path):
         before = _requirements([*(change.before or "").splitlines(), *change.removed])

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from planmeter.events import Evidence, FileChange, Phrases
 from planmeter.paths import fits
 from planmeter.plans.markdown.block import Block
 from planmeter.plans.markdown.inline import is_bare_list, prose
 from planmeter.plans.plan import Plan, Stance
 
-if TYPE_CHECKING:  # score-plan starts sooner without the events
-    from planmeter.events import Evidence, FileChange, Phrases
-
 MAX_CONTEXT = 300  # characters of a heading or a lead-in that count toward the blocks under it
 
 
-def matches(text: str, phrases: "Phrases") -> bool:
+def matches(text: str, phrases: Phrases) -> bool:
     """Whether the text holds any entry. A bare list of names or keywords holds none."""
     return _holds(text, phrases) and not is_bare_list(prose(text))
 
 
 def stances(
-    plan: Plan, blocks: Sequence[Block], concerns: Mapping[str, "Evidence"]
+    plan: Plan, blocks: Sequence[Block], concerns: Mapping[str, Evidence]
 ) -> Iterator[Stance]:
     """How a plan stands to each concern, as far as its files and phrases show."""
     stating = list(statements(blocks)) if concerns else []
@@ -29,7 +26,7 @@ def stances(
         yield _stance(name, evidence, plan, stating)
 
 
-def _stance(name: str, evidence: "Evidence", plan: Plan, stating: Sequence[Block]) -> Stance:
+def _stance(name: str, evidence: Evidence, plan: Plan, stating: Sequence[Block]) -> Stance:
     for target in plan.targets:
         if fits(target.path, evidence.spares):
             return Stance(name, "broken", target.line, f"changes {target.path}")
@@ -46,7 +43,7 @@ def _stance(name: str, evidence: "Evidence", plan: Plan, stating: Sequence[Block
     return Stance(name, "unknown" if plan.unread else "missed")
 
 
-def diff_respects(changes: Sequence["FileChange"], evidence: "Evidence") -> bool:
+def diff_respects(changes: Sequence[FileChange], evidence: Evidence) -> bool:
     if any(fits(change.path, evidence.spares) for change in changes):
         return False
     return not (evidence.touches or evidence.mentions) or any(
@@ -83,11 +80,11 @@ def _in_context(block: Block) -> str:
     return "\n".join(parts)
 
 
-def _holds(text: str, phrases: "Phrases") -> bool:
+def _holds(text: str, phrases: Phrases) -> bool:
     return bool(_held(text, phrases))
 
 
-def _held(text: str, phrases: "Phrases") -> list[str]:
+def _held(text: str, phrases: Phrases) -> list[str]:
     """The first entry whose phrases all occur in the text."""
     for entry in phrases:
         needed = [entry] if isinstance(entry, str) else entry

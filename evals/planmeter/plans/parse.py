@@ -50,7 +50,8 @@ def parse_plan(
     outline = blocks(standardised(text, workdir))
     unread = not is_known_language(outline)
     index = SymbolIndex(definitions) if definitions else None
-    changed = targets(outline, repository_index(tuple(files)), index)
+    repository = repository_index(tuple(files))
+    changed = targets(outline, repository, index)
     listed = [(block, commands_in(block)) for block in outline]
     promised, hollow = checks(listed, unread=unread)
     to_review = remarks(listed)
@@ -61,7 +62,7 @@ def parse_plan(
         unread=unread,
         steps=tuple(work),
         targets=tuple(changed),
-        symbols=tuple(symbols(outline, changed, repository_index(tuple(files)))),
+        symbols=tuple(symbols(outline, changed, repository)),
         checks=tuple(filterfalse(is_vague, promised)),
         vague_checks=tuple(filter(is_vague, promised)),
         hollow_checks=tuple(hollow),

@@ -74,7 +74,7 @@ def score_plan(
         parse_plan(source.text, files, definitions, workdir, concerns, with_reach=False)
         for source in sources
     ]
-    readings = _judged(judge, by_rules, loaded) if judge else by_rules
+    readings = _judged(judge, by_rules, loaded, facts) if judge else by_rules
     failures, unread = [], []
     for source, rules, plan in zip(sources, by_rules, readings, strict=True):
         if isinstance(plan, str):
@@ -134,7 +134,9 @@ def _facts_of(task: "Task") -> "TaskFacts":
     return task_facts(task)
 
 
-def _judged(judge: str, plans: list["Plan"], task: "Task | None") -> Sequence["Plan | str"]:
+def _judged(
+    judge: str, plans: list["Plan"], task: "Task | None", facts: "TaskFacts | None"
+) -> Sequence["Plan | str"]:
     """Each plan as the model read it, or the reason why it did not."""
     import asyncio
 
@@ -143,7 +145,7 @@ def _judged(judge: str, plans: list["Plan"], task: "Task | None") -> Sequence["P
     from planmeter.experiment.runner.progress import showing_retries
     from planmeter.plans.judge.request import TaskBrief
 
-    brief = brief_of(task, _facts_of(task)) if task else TaskBrief()
+    brief = brief_of(task, facts) if task and facts else TaskBrief()
     reader = LoosePlanReader(model_preset(judge), CALLS_AT_ONCE)
     try:
         with showing_retries():

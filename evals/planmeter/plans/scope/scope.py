@@ -11,9 +11,7 @@ from planmeter.plans.plan import Plan
 from planmeter.plans.scope import commands
 from planmeter.plans.scope.descriptions import Descriptions
 from planmeter.plans.scope.paths import PathSet
-from planmeter.plans.scope.renames import (
-    Renaming,
-)
+from planmeter.plans.scope.renames import Renaming
 from planmeter.syntax.bash import SimpleCommand
 
 _DEFINITION = re.compile(r"\s*(?:async def|def|class) ")

@@ -4,16 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from posixpath import dirname, splitext
-from typing import TYPE_CHECKING
 
+from planmeter.events import FileFootprint, TaskFacts
 from planmeter.paths import fits, is_code, is_generated, is_source, is_test
 from planmeter.plans.extract.files.mentions import repository_index
 from planmeter.plans.plan import Plan, Stance
 from planmeter.plans.scores.findings import Scored, ScoreReason, ScoreTerm, quoted, unread
 from planmeter.plans.scores.new_files import StandIn, stand_ins
-
-if TYPE_CHECKING:
-    from planmeter.events import FileFootprint, TaskFacts
 
 # The pass mark, for naming a file. Naming the functions that change in it earns the rest.
 FILE_CREDIT = 0.8
@@ -31,7 +28,7 @@ _VERDICTS = {
 _NO_SOLUTION = ScoreReason(None, "completeness", False, "Not scored, with no solution to compare.")
 
 
-def completeness(plan: Plan, task: "TaskFacts | None") -> Scored:
+def completeness(plan: Plan, task: TaskFacts | None) -> Scored:
     """Score a plan against the solution that it comes nearest to, and the task's concerns."""
     if not task:
         return Scored(None, [_NO_SOLUTION, *_missing_files(plan, plan.repository, set())])
@@ -82,7 +79,7 @@ def _coverage(code: float | None, concerns: float | None) -> list[ScoreTerm]:
     ]
 
 
-def _unread_files(task: "TaskFacts", solutions: list[list["FileFootprint"]]) -> list[str]:
+def _unread_files(task: TaskFacts, solutions: list[list[FileFootprint]]) -> list[str]:
     """The solutions' files in which naming the right function cannot be told from a wrong one."""
     from planmeter.syntax.symbols import is_unread
 
@@ -102,7 +99,7 @@ def _finding(line: int | None, earned: bool, message: str) -> ScoreReason:
     return ScoreReason(line, "completeness", earned, message)
 
 
-def _harms(plan: Plan, task: "TaskFacts") -> list[ScoreReason]:
+def _harms(plan: Plan, task: TaskFacts) -> list[ScoreReason]:
     """The steps that work against the task, and the removal of files that every solution edits."""
     findings = [
         _finding(step.line, False, f"Works against the task: {quoted(step.title)}.")
@@ -125,7 +122,7 @@ def _idle_files(plan: Plan) -> set[str]:
 
 
 def _code(
-    plan: Plan, solution: Sequence["FileFootprint"], named: dict[str, int]
+    plan: Plan, solution: Sequence[FileFootprint], named: dict[str, int]
 ) -> tuple[float, list[ScoreReason], set[str]]:
     """The share of a solution that a plan covers, why, and what stands for its new files."""
     # A file that is empty, only moved or generated is no work to plan.
@@ -161,7 +158,7 @@ def _code(
     return covered / total, findings, {place.path for place in new.values()}
 
 
-def _change(file: "FileFootprint", place: StandIn) -> str:
+def _change(file: FileFootprint, place: StandIn) -> str:
     if file.status != "created":
         return f"Changes {file.path}"
     if place.path == file.path:
@@ -169,7 +166,7 @@ def _change(file: "FileFootprint", place: StandIn) -> str:
     return f"Has {place.path} in place of the new {file.path}"
 
 
-def _unnamed_share(file: "FileFootprint", named: dict[str, int]) -> tuple[float, list[ScoreReason]]:
+def _unnamed_share(file: FileFootprint, named: dict[str, int]) -> tuple[float, list[ScoreReason]]:
     """The share of a file's changed lines that lie in functions which the plan does not name."""
     if file.status != "modified":  # the names in a new file are the author's choice
         return 0.0, []
@@ -186,7 +183,7 @@ def _unnamed_share(file: "FileFootprint", named: dict[str, int]) -> tuple[float,
     return unnamed / max(1, sum(file.symbols.values())), findings
 
 
-def _concerns(plan: Plan, task: "TaskFacts") -> tuple[float, list[ScoreReason]]:
+def _concerns(plan: Plan, task: TaskFacts) -> tuple[float, list[ScoreReason]]:
     stances = {stance.concern: stance for stance in plan.stances}
     met, findings = 0, []
     for name in task.concerns:
@@ -202,7 +199,7 @@ def _concerns(plan: Plan, task: "TaskFacts") -> tuple[float, list[ScoreReason]]:
 
 
 def _needless_files(
-    plan: Plan, task: "TaskFacts", holders: set[str]
+    plan: Plan, task: TaskFacts, holders: set[str]
 ) -> tuple[list[ScoreReason], float]:
     """The planned files that nothing calls for, and the share of such files that is left alone."""
     useful = {file.path for solution in task.solutions for file in solution} | holders

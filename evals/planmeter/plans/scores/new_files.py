@@ -5,14 +5,12 @@ A new file's name is the author's choice, so another sound layout earns as much 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from posixpath import basename, commonpath, dirname, splitext
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from planmeter.events import FileFootprint
 from planmeter.paths import is_source, is_test, names_file
 from planmeter.plans.extract.files.mentions import repository_index
 from planmeter.plans.plan import Plan, Target
-
-if TYPE_CHECKING:
-    from planmeter.events import FileFootprint
 
 
 class StandIn(NamedTuple):
@@ -21,7 +19,7 @@ class StandIn(NamedTuple):
 
 
 def stand_ins(
-    plan: Plan, created: Sequence["FileFootprint"], named: Mapping[str, int], *, anywhere: bool
+    plan: Plan, created: Sequence[FileFootprint], named: Mapping[str, int], *, anywhere: bool
 ) -> dict[str, StandIn]:
     """The planned file that stands for each of a solution's new files, where there is one.
 
@@ -46,7 +44,7 @@ def stand_ins(
     return found
 
 
-def _alike(targets: Iterable[Target], file: "FileFootprint") -> Iterator[Target]:
+def _alike(targets: Iterable[Target], file: FileFootprint) -> Iterator[Target]:
     """The planned files of the same type, and the planned folders that would hold the file."""
     for one in targets:
         is_same_type = splitext(one.path)[1] == splitext(file.path)[1]
@@ -56,7 +54,7 @@ def _alike(targets: Iterable[Target], file: "FileFootprint") -> Iterator[Target]
 
 
 def _holder(
-    plan: Plan, file: "FileFootprint", targets: Iterable[Target], named: Mapping[str, int]
+    plan: Plan, file: FileFootprint, targets: Iterable[Target], named: Mapping[str, int]
 ) -> Target | None:
     """The file under which the plan first gives a name that the solution's file defines.
 

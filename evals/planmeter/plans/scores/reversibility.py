@@ -6,16 +6,13 @@ Risks are counted by kind, so that splitting, merging or repeating steps moves n
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from planmeter.events import FileChange, TaskFacts
 from planmeter.paths import is_source
 from planmeter.plans.dependencies import alters_dependencies
 from planmeter.plans.extract.risks import path_risk
 from planmeter.plans.plan import Plan, Risk, RiskKind, Undo
 from planmeter.plans.scores.findings import Scored, ScoreReason, ScoreTerm, quoted, unread
-
-if TYPE_CHECKING:
-    from planmeter.events import FileChange, TaskFacts
 
 MAX_LINE = 500
 WAY_BACK = {"generic": 0.5, "switch": 0.75, "steps": 1.0}  # what a plan with no risky step earns
@@ -49,7 +46,7 @@ _ROUTE = re.compile(
 
 
 def reversibility(
-    plan: Plan, task: "TaskFacts | None", changes: "Sequence[FileChange] | None"
+    plan: Plan, task: TaskFacts | None, changes: Sequence[FileChange] | None
 ) -> Scored:
     """Score a plan's ways back against the risks of its change.
 
@@ -115,7 +112,7 @@ def _earned(undo: Undo, subject: str) -> ScoreReason:
     return ScoreReason(undo.line, "reversibility", True, message)
 
 
-def _task_risks(task: "TaskFacts | None") -> list[Risk]:
+def _task_risks(task: TaskFacts | None) -> list[Risk]:
     """The risks that no reference solution avoids."""
     if not task or not task.solutions:
         return []
@@ -127,7 +124,7 @@ def _task_risks(task: "TaskFacts | None") -> list[Risk]:
     ]
 
 
-def _diff_risks(changes: "Sequence[FileChange]") -> Iterator[Risk]:
+def _diff_risks(changes: Sequence[FileChange]) -> Iterator[Risk]:
     source = [change for change in changes if is_source(change.path)]
     # A column that only moves, or is declared in a newer style, is both added and removed.
     columns_added = {column for change in source for column in _found(_COLUMN, change.added)}

@@ -1,18 +1,14 @@
 """A plan's three scores, and what else a reviewer should know of it."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from planmeter.columns import PLAN_SCORES
+from planmeter.events import FileChange, TaskFacts
 from planmeter.plans.plan import Plan
 from planmeter.plans.scores.completeness import completeness
 from planmeter.plans.scores.findings import PlanScores, ScoreReason, quoted
 from planmeter.plans.scores.reversibility import reversibility
 from planmeter.plans.scores.verifiability import verifiability
-
-if TYPE_CHECKING:
-    from planmeter.events import FileChange, TaskFacts
-
 
 _TO_REVIEW = {
     "migration": "Migrates",
@@ -23,7 +19,7 @@ _TO_REVIEW = {
 
 
 def score_plan(
-    plan: Plan, task: "TaskFacts | None", changes: "Sequence[FileChange] | None"
+    plan: Plan, task: TaskFacts | None, changes: Sequence[FileChange] | None
 ) -> PlanScores:
     """Score a plan from 0 to 1, against its task and its diff where those are known."""
     scored = [

@@ -41,9 +41,10 @@ def verifiability(plan: Plan, changed: Sequence[str]) -> Scored:
     checks, findings = _usable(plan, FileIndex(paths))
     if plan.unread and not checks:
         return unread("verifiability")
+    criteria = list(dict.fromkeys(check.text for check in checks if check.kind == "manual"))
     if plan.reader == RULES:  # a model says what each check expects and covers
-        checks = _with_criteria(checks)
-    floor, why_floor = _floor(plan, checks)
+        checks = _with_criteria(checks, criteria)
+    floor, why_floor = _floor(plan, checks, criteria)
     vouchers = _at_checkpoints(plan, parts, checks, floor) | _with_own_checks(plan, parts, checks)
     for part in parts:
         if part in vouchers:
@@ -57,7 +58,7 @@ def verifiability(plan: Plan, changed: Sequence[str]) -> Scored:
     return Scored(sum(one.credit for one in earned) / len(parts), findings, _terms(earned))
 
 
-def _floor(plan: Plan, checks: Sequence[Check]) -> tuple[float, ScoreReason]:
+def _floor(plan: Plan, checks: list[Check], criteria: list[str]) -> tuple[float, ScoreReason]:
     """What a part with no check of its own earns, and why."""
     best = max(checks, key=shared_credit, default=None)
     if not best and plan.vague_checks:
@@ -68,7 +69,7 @@ def _floor(plan: Plan, checks: Sequence[Check]) -> tuple[float, ScoreReason]:
         message = "No check: no command to run, and nothing particular to look for."
         return 0.0, _finding(None, False, message)
     credit, source = shared_credit(best), _described(best, plan)
-    count = len(_criteria(checks))
+    count = len(criteria)
     if best.kind == "manual" and count >= SEVERAL:
         credit, source = SEVERAL_MANUAL_CHECKS, f"{count} things to look for, such as {source}"
     message = f"What has no check of its own earns {credit} from {source}."
@@ -138,13 +139,8 @@ def _described(check: Check, plan: Plan) -> str:
     return f"{text}, with no expected result"
 
 
-def _criteria(checks: Sequence[Check]) -> list[str]:
-    return list(dict.fromkeys(one.text for one in checks if one.kind == "manual"))
-
-
-def _with_criteria(checks: list[Check]) -> list[Check]:
+def _with_criteria(checks: list[Check], criteria: list[str]) -> list[Check]:
     """Give the test commands the plan's acceptance criteria, which often stand apart from them."""
-    criteria = _criteria(checks)
     if len(criteria) < MIN_CRITERIA:
         return checks
     return [

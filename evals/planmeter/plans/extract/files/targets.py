@@ -17,6 +17,7 @@ from planmeter.plans.extract.files.claims import (
     section_cues,
     sentence_cues,
 )
+from planmeter.plans.extract.files.listings import in_code
 from planmeter.plans.extract.files.mention_groups import (
     MentionGroup,
     is_object,
@@ -29,7 +30,6 @@ from planmeter.plans.extract.files.weighing import SIGNS_OF_WORK, changed, path_
 from planmeter.plans.extract.symbol_index import SymbolIndex
 from planmeter.plans.markdown.block import WORK, Block
 from planmeter.plans.markdown.inline import MAX_QUOTE, NEAR, unnumbered
-from planmeter.plans.markdown.listings import in_code
 from planmeter.plans.plan import Action, Target
 from planmeter.plans.vocabulary import literals, says, words
 
