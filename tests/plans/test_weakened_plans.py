@@ -64,11 +64,11 @@ def test_a_table_of_steps_loses_only_its_column_of_checks():
 
 
 @pytest.mark.parametrize(
-    "checks", ["pytest -q\nruff check .", "````sh\ngrep '\n```' README.md\npytest -q\n````"]
+    "checks", ["pytest -q\nruff check .", "Verify:\n\n````sh\ngrep '\n```' a.md\npytest -q\n````"]
 )
 def test_commands_go_with_their_own_fences_and_no_others(checks):
     before = "# Plan\n\n## Steps\n\nEdit `a.py`.\n\n```py\nx = 1\n```\n"
-    after = "\nEdit `b.py`.\n\n```py\ny = 1\n```\n"
+    after = "\n## More steps\n\nEdit `b.py`.\n\n```py\ny = 1\n```\n"
     assert without_checks(parse_plan(f"{before}{checks}\n{after}")) == before + after
 
 

@@ -106,10 +106,13 @@ def _check_lines(block: Block, checks: list[Check], plan: Plan) -> Collection[in
 def _without_sentences(written: str, checks: list[Check], block: Block) -> str:
     """A block as written, less each sentence or table cell that holds a check."""
     wanted = [letters(check.text) for check in checks]
+    # Only a check in words may span parts. `a.py` is no part of the command `pytest test_a.py`.
+    in_words = [letters(check.text) for check in checks if check.kind == "manual"]
 
     def is_check(part: str) -> bool:
         said = letters(part)
-        return bool(said) and any(text in said or said in text for text in wanted)
+        is_part = bool(said) and any(said in text for text in in_words)
+        return is_part or any(text in said for text in wanted)
 
     if block.kind == "row":
         return "|".join(" " if is_check(cell) else cell for cell in _CELL_END.split(written))
@@ -123,7 +126,7 @@ def _without_sentences(written: str, checks: list[Check], block: Block) -> str:
 
 
 def _without_cell(row: str, cell: Block) -> str:
-    """A table's row as written, with one cell emptied. That cell's text bears its column's title."""
+    """A table's row as written, with a cell emptied. The cell's text bears its column's title."""
     wanted = letters(cell.text.partition(": ")[2])
     return "|".join(" " if letters(plain(one)) == wanted else one for one in _CELL_END.split(row))
 

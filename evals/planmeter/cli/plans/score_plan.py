@@ -124,7 +124,7 @@ def _subject(task: str | None, repo: Path | None) -> tuple["Task | None", "Fixtu
     if repo is not None:
         from planmeter.tasks.fixture import plain_repository
 
-        fixture = plain_repository(repo)
+        fixture = plain_repository(repo.expanduser())
     return loaded, fixture
 
 
