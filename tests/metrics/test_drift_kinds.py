@@ -226,6 +226,19 @@ def test_reads_follow_the_folder_and_leave_out_a_command_that_also_writes():
     assert printed_files("sed -i s/a/b/ a; cat a") == printed_files("cat a > /dev/null") == []
 
 
+@pytest.mark.parametrize(
+    ("moves", "path"),
+    [
+        ("cd app && cd -", "a"),
+        ("cd app; (cd b); cd c; cd -", "app/a"),
+        ("pushd app; cd b; popd", "a"),
+        ("cd app; popd", "app/a"),
+    ],
+)
+def test_a_command_line_may_go_back_to_an_earlier_folder(moves, path):
+    assert simple_commands(f"{moves}; rm a")[-1].path("a") == path
+
+
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"(){}'\"`$|&;<>\\\n é", "for a in ", "do ", "cd ", "sh -c "])))
 def test_broken_syntax_after_a_command_does_not_hide_it(pieces):

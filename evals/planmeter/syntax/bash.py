@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from planmeter.syntax.nodes import text_of
 
@@ -37,9 +37,32 @@ class SimpleCommand:
 
     def path(self, word: str) -> str:
         """A path among its words, as seen from where the line began."""
-        if word.startswith("~"):
-            return word
-        return posixpath.normpath(posixpath.join(self.folder, word))
+        return _joined(self.folder, word)
+
+
+def _joined(folder: str, word: str) -> str:
+    if word.startswith("~"):
+        return word
+    return posixpath.normpath(posixpath.join(folder, word))
+
+
+class _Place(NamedTuple):
+    """Where the shell is, and where `cd -` and `popd` would take it."""
+
+    folder: str = ""
+    previous: str = ""
+    pushed: tuple[str, ...] = ()
+
+    def after(self, program: str, *arguments: str) -> "_Place":
+        """The place that `cd`, `pushd` or `popd` leads to."""
+        if program == "popd":
+            return _Place(self.pushed[-1], self.folder, self.pushed[:-1]) if self.pushed else self
+        target = arguments[-1] if arguments else "~"
+        folder = self.previous if target == "-" else _joined(self.folder, target)[:MAX_VALUE]
+        pushed = self.pushed
+        if program == "pushd":
+            pushed = (*pushed[-MAX_DEPTH:], self.folder)
+        return _Place(folder, self.folder, pushed)
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +91,7 @@ class _ShellWalker:
     found: list[SimpleCommand] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     functions: dict[str, "Node"] = field(default_factory=dict)
-    folder: str = ""
+    place: _Place = field(default_factory=_Place)
     operator: str = ""
     substituted: bool = False
     rounds: int = 0
@@ -96,11 +119,11 @@ class _ShellWalker:
         elif node.type in _OPERATORS:
             self.operator = node.type
         elif node.type != "heredoc_body":
-            folder = self.folder
+            place = self.place
             for child in _flattened(node):
                 self.visit(child, depth + 1)
             if node.type == "subshell":
-                self.folder = folder
+                self.place = place
 
     def _command(self, node: "Node", depth: int) -> None:
         self._substitutions(node, depth)
@@ -113,32 +136,33 @@ class _ShellWalker:
             # Each is read once, so that recursion ends.
             self.visit(self.functions.pop(program).children[-1], depth)
         elif program in _SHELLS and len(words) == 3 and re.fullmatch(r"-\w*c", words[1]):
-            folder = self.folder
+            place = self.place
             self.read(words[2], depth + MAX_DEPTH // 4)
-            self.folder = folder
+            self.place = place
         else:
             self._add(node, words)
-        if program in ("cd", "pushd"):
-            self.folder = self.found[-1].path(words[-1] if len(words) > 1 else "~")[:MAX_VALUE]
+        if program in ("cd", "pushd", "popd"):
+            self.place = self.place.after(*words)
         for child in parts:
             if child.type == "variable_assignment":
                 self._assign(child)
 
     def _add(self, node: "Node", words: tuple[str, ...]) -> None:
+        folder = self.place.folder
         self.found.append(
-            SimpleCommand(text_of(node), words, self.operator, self.folder, (), self.substituted)
+            SimpleCommand(text_of(node), words, self.operator, folder, (), self.substituted)
         )
         self.operator = "\n"
 
     def _substitutions(self, node: "Node", depth: int) -> None:
         if not re.search(rb"[(`]", node.text or b""):
             return
-        state = self.folder, self.operator, self.substituted
+        state = self.place, self.operator, self.substituted
         self.substituted = True
         for child in node.named_children:
             if child.type not in ("variable_assignment", "file_redirect"):
                 self.visit(child, depth)
-        self.folder, self.operator, self.substituted = state
+        self.place, self.operator, self.substituted = state
 
     def _assign(self, node: "Node") -> None:
         name, _, value = self._word(node).partition("=")
