@@ -1,6 +1,5 @@
 """Short names for the set-ups, arms and pairs of a report."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +12,6 @@ from planmeter.report.document import plain
 MAX_NAME = 120
 MOST_LISTED = 20
 MOST_IN_WORDS = 6
-_WEAKENING = re.compile(r"(^|,? )weaken=\w+")
 
 
 @dataclass(frozen=True)
@@ -88,6 +86,9 @@ class Names:
             elif value:
                 self.shared[column] = short(value)
         self._setups = {held: name for name, held in labelled(groups, self._in_full).items()}
+        self._unweakened = self
+        if any("weaken" in arm.factors for arm in arms):
+            self._unweakened = Names([_without_weakening(arm) for arm in arms], design)
 
     def by(self, factor: str) -> "Names":
         """The names that arms have in the contrasts on a factor."""
@@ -105,7 +106,7 @@ class Names:
     def arm(self, arm: Arm) -> str:
         setup = self.setup(arm)
         if arm.mode in UNWEAKENED:
-            setup = _WEAKENING.sub("", setup).lstrip(", ")
+            setup = self._unweakened.setup(_without_weakening(arm))
         return ": ".join(filter(None, [setup, self.level(arm)]))
 
     def treatment(self, pair: Pair) -> str:
@@ -123,6 +124,11 @@ class Names:
             values["executor"] = f"executor {values['executor']}"
         parts = [values[column] for column in self._varying if values[column]]
         return ", ".join(parts) or self.shared.get("model", "default")
+
+
+def _without_weakening(arm: Arm) -> Arm:
+    """An arm that is given no plan has a level of `weaken` only so that it can be paired."""
+    return Arm({name: level for name, level in arm.factors.items() if name != "weaken"}, arm.rows)
 
 
 def wording_of(pair: Pair) -> Wording:
