@@ -173,8 +173,8 @@ def test_the_command_writes_markdown_and_junit_and_spares_its_sources(tmp_path):
     base = save(tmp_path / "base.csv", [row | {"agent_version": "4.9"} for row in suite()])
     broken = [row | {"agent_version": "4.10"} for row in suite(outcome=THREE_BREAK)]
     compare = "compare", base, save(tmp_path / "new.csv", broken)
-    files = "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md"
-    said = planmeter(*compare, *files, status=1).stdout
+    files = "--junit", tmp_path / "j.xml", "--markdown=~/m.md"  # which no shell expands
+    said = planmeter(*compare, *files, cwd=tmp_path, env={"HOME": str(tmp_path)}, status=1).stdout
     assert "t00, t01, t02" in said and re.search(r"agent_version +4\.9 +4\.10", said)
     assert "$1.00" in said and not re.search(r"\\|\*\*|##", said)
     markdown = (tmp_path / "m.md").read_text()

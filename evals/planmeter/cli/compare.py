@@ -44,6 +44,7 @@ def compare(
 
     names = list(vars(Tolerances()))
     tolerances = Tolerances(**dict(_tolerance(given, names) for given in tolerance or ()))
+    markdown, junit = (path and path.expanduser() for path in (markdown, junit))
     for path in filter(None, (markdown, junit)):
         _require_safe(path, (base_source, new_source))
     gate = run_gate(base_source, new_source, (base or (), new or ()), tolerances)

@@ -48,6 +48,7 @@ def report(
 
     require_valid(value, hourly_rate)
     sources = _after_adding_prices(sources)
+    out = out and out.expanduser()
     if out is None:
         one_run = len(sources) == 1 and sources[0].is_dir()
         out = sources[0] if one_run else Path("reports") / f"{sources[0].resolve().stem}-report"

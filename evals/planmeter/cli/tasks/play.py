@@ -57,7 +57,7 @@ def start(
     plan = None
     if arm.mode.given:
         [plan, *_] = request.config.given.plans[arm.plans].tasks[chosen.id].own
-    save = (save or Path("recordings", chosen.id, f"{mode}.json")).resolve()
+    save = (save or Path("recordings", chosen.id, f"{mode}.json")).expanduser().resolve()
     if save.exists():
         raise InputError(
             f"{save} holds a recording already. Move it, or choose another file with --save."
