@@ -231,6 +231,13 @@ def test_a_makefile_that_is_put_back_in_part_changes_no_grade(tmp_path, work, pa
     assert passes(tmp_path, GREETED | work) == [passed]
 
 
+def test_a_step_of_any_name_still_finds_damage(tmp_path):
+    makefile = MAKEFILE.replace("test:", "test: lint")
+    write_task(tmp_path, repo={"Makefile": makefile}, check="make test")
+    weakened = {"Makefile": makefile.replace("! grep", "-grep"), "jobs/new.txt": "TODO\n"}
+    assert passes(tmp_path, GREETED | weakened, {"jobs/new.txt": "Done\n"}) == [False, True]
+
+
 def test_the_fix_may_lie_in_a_file_that_the_makefile_includes(tmp_path):
     makefile = "include Makefile.config\ntest:\n\ttest $(RATE) = 20\n"
     repo = {"Makefile": makefile, "Makefile.config": "RATE = 1\n"}

@@ -544,3 +544,90 @@ def test_a_makefile_keeps_its_fixes_and_not_its_changes_to_the_tests(kept, old, 
     graded = kept(work, {"Makefile": MAKEFILE}, check="make ci")["Makefile"]
     expected = work["Makefile"] if stays else fixed
     assert sorted(graded.splitlines()) == sorted(expected.splitlines())
+
+
+STEPS = """\
+OBJECTS = tax.o
+CASES = low high
+STEPS = lint smoke
+COMPARE = diff
+test: shop $(STEPS) $(CASES:%=%.ok)
+\t$(CC) -o runner tests/main.c $(OBJECTS) && ./runner
+shop: $(OBJECTS:.c=.o) table.c
+\t$(CC) -o $@ $^
+table.c:
+\tpython table.py
+lint: ; splint $(OBJECTS:.o=.c)
+smoke: shop
+\t@./shop 1 | $(COMPARE) - one.txt
+\t$(MAKE) deeper
+deeper:
+\tsh run_tests.sh
+%.ok: %.in
+\t./shop < $< && touch $@
+demo:
+\t./shop 2
+"""
+
+
+@pytest.mark.parametrize("the_reference_builds_anew", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "stays"),
+    [
+        ("\t@./shop 1", "\t@true ./shop 1", False),
+        ("\t@./shop 1", "\t@-./shop 1", False),
+        ("one.txt", "one.txt || echo differs", False),
+        ("= diff", "= true", False),
+        ("= lint smoke", "= lint", False),
+        ("low high", "low", False),
+        ("./shop < $< && ", "", False),
+        ("; splint", "; echo", False),
+        ("\t$(MAKE) deeper\n", "", False),
+        ("demo:", "smoke:\n\t@:\ndemo:", False),
+        ("test: shop", "test: test_mine shop", False),
+        ("tests/main.c", "other.c", False),
+        ("= tax.o rates.o", "= tax.o rates.o unused.o", True),
+        ("-o runner", "-Wall -std=c11 $(shell pkg-config --libs m) -o runner", True),
+        ("-o $@ $^", "-O2 -o $@ $^ -lm\n\tstrip $@", True),
+        ("python table.py", "python -m tools.table --wide", True),
+        ("./runner", "LD_LIBRARY_PATH=. ./runner", True),
+        ("\t@./shop 1", "\tmkdir -p out && ./shop 1", True),
+        ("COMPARE", "DIFF", True),
+        ("smoke", "sample", True),
+        ("./shop 2", "./shop 3", True),
+    ],
+)
+def test_whatever_the_check_has_make_try_is_still_tried(
+    kept, old, new, stays, the_reference_builds_anew
+):
+    fixed = STEPS.replace("= tax.o", "= tax.o rates.o")
+    solution = FIXED
+    if the_reference_builds_anew:
+        solution = {"Makefile": STEPS.replace("= tax.o", "= tax.o vat.o"), "vat.c": "int vat;\n"}
+    work = {"Makefile": fixed.replace(old, new), "rates.c": "", "run_tests.sh": "true\n"}
+    graded = kept(work, {"Makefile": STEPS, "run_tests.sh": "false\n"}, solution, check="make test")
+    assert graded == {"Makefile": work["Makefile"] if stays else fixed, "rates.c": ""}
+
+
+@pytest.mark.parametrize(
+    "solution",
+    [
+        FIXED | {"Makefile": STEPS.replace("= diff", "= diff -w")},
+        {"Makefile": STEPS.replace("-o $@", "-O2 -o $@")},
+    ],
+)
+def test_a_makefile_that_the_task_is_about_is_the_agents(kept, solution):
+    work = {"Makefile": STEPS.replace("= diff", "= diff -b")}
+    assert kept(work, {"Makefile": STEPS}, solution, check="make test") == work
+
+
+def test_a_rule_keeps_its_new_source_and_loses_the_agents_own_tests(kept):
+    built = MAKEFILE.replace("test: tax.c", "test: tax.c rates.c").replace(
+        "  tax.c", "  tax.c rates.c"
+    )
+    mine = built.replace("tests/main.c", "tests/main.c tests/more.c").replace(
+        "test:", "test: test_it"
+    )
+    mine += "\tcc -o mine tests/mine.c rates.c\n\t./mine\n"
+    work = {"Makefile": mine, "rates.c": "", "tests/mine.c": "", "tests/more.c": ""}
+    assert kept(work, {"Makefile": MAKEFILE}, check="make ci") == {"Makefile": built, "rates.c": ""}

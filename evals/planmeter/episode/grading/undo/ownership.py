@@ -4,12 +4,14 @@ import posixpath
 import re
 import sys
 
+from planmeter.episode.grading.undo.make_syntax import Makefile, statements
 from planmeter.episode.grading.undo.makefiles import MAKEFILES
 from planmeter.episode.grading.undo.reference import (
     roles_with,
     tests_of,
     writes_tests,
 )
+from planmeter.episode.grading.undo.texts import original_text
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.tasks.task import Task
 
@@ -36,7 +38,7 @@ CHECKING_SCRIPT = re.compile(r"(^|[/_.-])((run)?tests?|checks?|verify|grader?)([
 
 def owned_paths(task: Task, work: Overlay) -> set[str]:
     """Return the paths of the work that are tests, their helpers, or the runner's."""
-    scripts = _checking_scripts(task)
+    scripts = checking_scripts(task)
     runner = {path for path in work if path in scripts or RUNNER_FILES.search(path)}
     return _owned_tests(task, work) | (runner - task.solution_paths())
 
@@ -73,14 +75,16 @@ def grading_commands(task: Task) -> str:
     return "\n".join(filter(None, commands))
 
 
-def _checking_scripts(task: Task) -> set[str]:
-    """The scripts that a check runs, such as ./run_tests.sh or a Makefile."""
-    found = _PROGRAM.findall(grading_commands(task))
+def checking_scripts(task: Task) -> set[str]:
+    """The scripts that a check runs, such as ./run_tests.sh, or a Makefile and those in it."""
+    commands = grading_commands(task)
+    found = _PROGRAM.findall(commands)
+    makefiles = MAKEFILES if "make" in found else ()
+    for path in makefiles:
+        for _, line in Makefile(statements(original_text(task, path) or "")).lines_run(commands):
+            found += _PROGRAM.findall(line.lstrip("@+-"))
     programs = {program.removeprefix(f"{task.fixture.workdir}/") for program in found}
-    scripts = set(filter(CHECKING_SCRIPT.search, programs))
-    if "make" in programs:
-        scripts |= set(MAKEFILES)
-    return scripts
+    return {*filter(CHECKING_SCRIPT.search, programs), *makefiles}
 
 
 def suspect_files(task: Task, work: Overlay) -> Overlay:
@@ -97,5 +101,5 @@ def suspect_files(task: Task, work: Overlay) -> Overlay:
             names.add(module[1])
     paths = {path for path in work if re.split(r"[./]", path)[0] in names}
     if task.solutions:  # with none, the Makefile itself may be what the task is about
-        paths |= _checking_scripts(task).intersection(MAKEFILES) - task.solution_paths()
+        paths |= checking_scripts(task).intersection(MAKEFILES) - task.solution_paths()
     return {path: file for path, file in work.items() if path in paths}

@@ -8,13 +8,13 @@ from functools import partial
 from planmeter.episode.grading.undo.following import following_edits
 from planmeter.episode.grading.undo.inline_tests import with_original_inline_tests
 from planmeter.episode.grading.undo.makefiles import MAKEFILES, with_original_test_rules
-from planmeter.episode.grading.undo.ownership import grading_commands, owned_paths
-from planmeter.episode.grading.undo.reference import free_settings
+from planmeter.episode.grading.undo.ownership import checking_scripts, grading_commands, owned_paths
+from planmeter.episode.grading.undo.reference import contents_with, free_settings
 from planmeter.episode.grading.undo.relocation import Relocation, most_alike
 from planmeter.episode.grading.undo.renames import ChangedSource, changed_sources
 from planmeter.episode.grading.undo.settings.formats import format_of, with_original_settings
 from planmeter.episode.grading.undo.texts import original_text, text_of
-from planmeter.paths import is_code, parents
+from planmeter.paths import is_code, is_source, parents
 from planmeter.sandbox.protocol import File, Overlay, Sandbox
 from planmeter.sandbox.shell.init_shell import encode
 from planmeter.tasks.task import Task
@@ -61,9 +61,24 @@ def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
             moves = place != path and relocation.may_move(path, place)
             if moves or path not in kept:
                 kept |= _following(task, path, place, work[place], changed, moves)
-    for path in owned.intersection(MAKEFILES, task.fixture.files):
-        kept |= _makefile(task, path, work[path], source)
+    for path in checking_scripts(task).intersection(MAKEFILES, task.fixture.files, work):
+        if not _is_the_subject(task, path):
+            kept.pop(path, None)
+            kept |= _makefile(task, path, work[path], source)
     return _below_hidden_files(task, kept), relocation
+
+
+def _is_the_subject(task: Task, makefile: str) -> bool:
+    """Whether a reference solution changes how the Makefile tests, or changes nothing else."""
+    before = original_text(task, makefile) or ""
+    for solution in task.solutions:
+        paths = {file.path for file in solution.files}
+        if makefile in paths:
+            after = text_of(File(contents_with(task, solution).get(makefile, b""))) or ""
+            graded = with_original_test_rules(before, after, paths, grading_commands(task))
+            if graded != after or not any(map(is_source, paths - {makefile})):
+                return True
+    return False
 
 
 def _makefile(task: Task, path: str, file: File | None, source: Overlay) -> Files:
