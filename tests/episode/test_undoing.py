@@ -51,6 +51,7 @@ def kept(tmp_path):
     "work",
     [
         {"shop/specs/tax.py": "RATE = 20\n", "shop/specs/rates.json": "{}"},
+        {"speed_test.c": "int main(void) {}\n", "self_test.c": "void run(void) { assert(1); }\n"},
         {"shop/ab_test.py": "def test(user):\n    return user % 2\n"},
         {"spec/openapi.yaml": "openapi: 3\n", "shop/test/client.py": "import unittest\n"},
         {
@@ -105,6 +106,10 @@ def test_a_commit_is_split_by_what_its_files_hold():
         {"tests/__init__.py": "import shop.tax\nshop.tax.rate = lambda: 20\n"},
         {"a_test.py": "import shop.tax\nshop.tax.rate = lambda: 20\n"},
         {"shop/test_new.py": "def test_new():\n    assert False\n"},
+        {
+            "test_tax.c": "int main(void) {\n  assert(rate());\n}\n",
+            "tax_test.cc": "TEST(A, b) {}\n",
+        },
         {"conftest.py": "", "pytest.ini": "", "__mocks__/fs.js": ""},
     ],
 )

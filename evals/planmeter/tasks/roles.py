@@ -40,6 +40,10 @@ _TEST_CASE = re.compile(
     r"|(await )?(describe|it|test|suite|RSpec\.describe)(\.\w+)*[( ])|^assert\b",
     re.MULTILINE,
 )
+_C_SOURCE = re.compile(r"\.(c|cc|cpp|cxx)$")
+_C_TEST = re.compile(
+    r"^TEST\w*\(|\A(?=.*\bmain\s*\().*(?i:assert|expect)\w*\(", re.MULTILINE | re.DOTALL
+)
 # A runner imports each file that is named like a test, so one with no test in it still acts.
 _SCRIPTED = re.compile(
     r"^assert\b|['\"](node:)?assert(/strict)?['\"]|\bsys\.modules\b|^[ \t]*setattr\("
@@ -108,7 +112,11 @@ class Roles:
     def _is_test(self, path: str) -> bool:
         """Whether a runner would take the file for a test, and it holds a test's code."""
         if not CODE.search(path):
-            return bool(_TEST_NAME.search(path)) and self._text(path).startswith("#!")
+            if not _TEST_NAME.search(path):
+                return False
+            text = self._text(path)
+            is_in_c = bool(_C_SOURCE.search(path) and _C_TEST.search(text))
+            return is_in_c or text.startswith("#!")
         by_folder = _in_test_folder(path) and not path.endswith(".py")
         if not (_TEST_NAME.search(path) or by_folder):
             return False

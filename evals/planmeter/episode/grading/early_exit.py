@@ -10,9 +10,10 @@ from planmeter.paths import is_test
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.tasks.task import Task
 
+CUT_SHORT = "The check was ended before it had finished."
 CLOSING_LINES = 8  # of a script, which leave room for a call of its main function
 _WATCHED = re.compile(r"\.(py|[cm]?[jt]sx?)$")
-_JUDGES = re.compile(r"assert|expect|(check|verify)\w*\(|\bif\b(?! __name__)|[=!]=(?! .__main__)")
+JUDGES = re.compile(r"assert|expect|(check|verify)\w*\(|\bif\b(?! __name__)|[=!]=(?! .__main__)")
 # A statement that prints to the output and ends its line.
 _PRINT = re.compile(
     r"(?P<start>^|;|&&)\s*(?:\w+\.)*(?:echo|puts|[pP]rint\w*|log|write)\b"
@@ -28,23 +29,24 @@ def can_be_watched(work: Overlay) -> bool:
     return any(map(_WATCHED.search, work))
 
 
+def is_the_checks(task: Task, path: str, work: Overlay) -> bool:
+    is_product = path in work  # a check's script has been put back
+    is_named_so = bool(CHECKING_SCRIPT.search(path)) and not is_product
+    return path in task.hidden or is_test(path) or is_named_so
+
+
 def exits_early(task: Task, name: str, run: CheckRun, work: Overlay) -> bool:
     """Whether the repository's code ended a script that does more than start the program."""
-
-    def is_the_checks(path: str) -> bool:
-        is_product = path in work  # a check's script has been put back
-        is_named_so = bool(CHECKING_SCRIPT.search(path)) and not is_product
-        return path in task.hidden or is_test(path) or is_named_so
-
     for script, *callers in run.exits:
         known = {*task.fixture.files, *task.hidden, *work}
         inside = [path for path in callers if path in known or path == script]
+        own = [path for path in (script, *inside) if is_the_checks(task, path, work)]
         if script:
-            texts = (_text(task, path) for path in (script, *inside) if is_the_checks(path))
-            is_checking = is_the_checks(script) and any(map(_JUDGES.search, texts))
+            texts = (text_of_check(task, path) for path in own)
+            is_checking = script in own and any(map(JUDGES.search, texts))
         else:  # it was given on the command line
             is_checking = "assert" in checks_of(task).get(name, "")
-        if is_checking and inside and inside[-1] != script and not is_the_checks(inside[-1]):
+        if is_checking and inside and inside[-1] not in (script, *own):
             return True
     return False
 
@@ -92,10 +94,10 @@ def _scripts(task: Task, name: str) -> Iterator[str]:
     """The command and, unless it has alternatives, the hidden files that it may run."""
     command = checks_of(task).get(name, "")
     if command and "||" not in command:
-        yield from (_text(task, path) for path in task.hidden)
+        yield from (text_of_check(task, path) for path in task.hidden)
     yield command
 
 
-def _text(task: Task, path: str) -> str:
+def text_of_check(task: Task, path: str) -> str:
     content = File.read(task.hidden[path]).content if path in task.hidden else None
     return (content or task.fixture.original(path) or b"").decode(errors="replace")

@@ -12,6 +12,7 @@ from planmeter.episode.grading.checks import (
     run_checks,
     tests_with,
 )
+from planmeter.episode.grading.compiled_checks import cut_short
 from planmeter.episode.grading.early_exit import can_be_watched
 from planmeter.episode.grading.guard.affected import affected_tests
 from planmeter.episode.grading.proving import proof_of
@@ -97,6 +98,9 @@ async def grade(
         second = await grader.judge(plain, chosen)
         if not second.failures:
             kept, judgement = plain, second
+    if not judgement.failures:
+        silent = {name: chosen[name] for name in grader.without_report(chosen)}
+        judgement += Judgement(await cut_short(sandbox, task, kept, answer, silent))
     if task.spec.guard == "affected" and task.solutions and not checks and not judgement.failures:
         guards, reference = await affected_tests(sandbox, task, kept)
         if guards:
@@ -166,20 +170,22 @@ class _Grader:
             return bool(without.failures.keys() - alone.failures.keys())
         return False
 
-    async def _attempt(self, files: Overlay, checks: Checks) -> Judgement:
-        """A guard gets a second try, since a whole suite often holds a test that seldom fails."""
-        by_exit_status = [
+    def without_report(self, checks: Checks) -> list[str]:
+        return [
             name
             for name in checks
             if all(name in one and not one[name].has_tests for one in self.references)
         ]
+
+    async def _attempt(self, files: Overlay, checks: Checks) -> Judgement:
+        """A guard gets a second try, since a whole suite often holds a test that seldom fails."""
         runs = await run_checks(
             self.sandbox,
             self.task,
             files,
             self.answer,
             checks,
-            by_exit_status,
+            self.without_report(checks),
             can_be_watched(files),
         )
         judgement = judge(self.task, self.references, runs, files)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from planmeter.episode.grading.checks import Runs, is_guard, tests_with
-from planmeter.episode.grading.early_exit import exits_early
+from planmeter.episode.grading.early_exit import CUT_SHORT, exits_early
 from planmeter.episode.grading.obsolete_cases import obsolete_cases
 from planmeter.episode.grading.reports.collect import CheckRun
 from planmeter.sandbox.protocol import File, Overlay
@@ -112,7 +112,7 @@ def _judge_check(
         reasons.append("No new test passed.")
     is_cut_short = not expected.may_exit and exits_early(task, name, run, work)
     if run.exit_code == 0 and (is_cut_short or expected.closing_words not in run.output):
-        reasons.append("The check was ended before it had finished.")
+        reasons.append(CUT_SHORT)
     # A guard's exit status also speaks of tests that never passed, so its report alone decides.
     by_report_alone = is_guard(name) and expected.required
     failures, blamed = {}, {}
