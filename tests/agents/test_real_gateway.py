@@ -230,14 +230,31 @@ def test_an_overflow_is_the_agents_result(tmp_path, program):
 
 
 @each([CODEX])
-def test_an_overflow_below_a_guessed_window_is_an_error(tmp_path, program):
+def test_an_episode_that_overflows_an_unknown_window_runs_again_and_knows_it(tmp_path, program):
     said = "This model's maximum context length is 32768 tokens, and you asked for 40000."
-    script = playing(program.shell("ls"), {"fail": [(400, said)] * 99})
-    guessed = run_program(tmp_path, program, script, *LOCAL, status=3)
-    assert guessed.row["outcome"] == "error" and "model.context_window=" in guessed.row["error"]
-    script = playing(program.shell("ls"), {"fail": [(400, said)] * 99})
-    told = run_program(tmp_path, program, script, *LOCAL, "model.context_window=32768")
-    assert told.values("outcome", "stop") == ("failed", "context")
+    turns = playing(program.shell(FIX_BOTH))
+
+    def script(request):
+        if request.turn and re.search(r"(?i)summary", request.last):
+            script.has_compacted = True
+            return "The greeting is to be fixed."
+        if script.has_compacted or is_side(request):
+            return turns(request)
+        if request.turn:
+            return {"fail": [(400, said)] * 99}
+        return program.shell("ls") | {"usage": (31_000, 0, 9)}
+
+    script.has_compacted = False
+    result = run_program(tmp_path, program, script, *LOCAL)
+    assert result.values("outcome", "compactions", "abandoned_attempts") == ("passed", "1", "1")
+
+
+@each([QWEN])
+def test_a_program_does_not_compact_what_a_server_of_unknown_window_takes(tmp_path, program):
+    assert compacting(tmp_path, program, 200_000).values("outcome", "compactions") == (
+        "passed",
+        "0",
+    )
 
 
 @each([CODEX], always=[CODEX])
@@ -250,9 +267,8 @@ def test_an_overflow_inside_a_stream_is_the_agents_result_and_costs_nothing(tmp_
         {"type": "response.created", "response": {}},
         {"type": "response.failed", "response": failed},
     )
-    result = run_program(
-        tmp_path, program, playing(program.shell("ls"), {"fail": [in_a_stream(*events)] * 99})
-    )
+    script = playing(program.shell("ls"), {"fail": [in_a_stream(*events)] * 99})
+    result = run_program(tmp_path, program, script, "model.context_window=128000")
     assert result.values("outcome", "stop") == ("failed", "context")
     assert_all_counted(result)
 
@@ -393,7 +409,8 @@ def compacting(tmp_path, program, tokens, *overrides):
     [CLAUDE, CODEX, OPENCODE, QWEN]
 )  # in this protocol, Gemini CLI does not compact within a turn
 def test_compaction_is_told_apart(tmp_path, program):
-    result = compacting(tmp_path, program, 104_000 if program is QWEN else 990_000)
+    window = "model.context_window=128000"
+    result = compacting(tmp_path, program, 104_000 if program is QWEN else 990_000, window)
     assert result.values("outcome", "tool_calls") == ("passed", "6")
     assert int(result.row["compactions"]) >= 1
     assert {event["actor"] for event in result.events("replied")} == {"agent"}

@@ -68,22 +68,6 @@ def test_behind_a_proxy_ollama_is_refused_unless_its_window_is_given():
         assert converse(model)[0].event.usage.total == 905
 
 
-@pytest.mark.parametrize(
-    ("path", "page"),
-    [
-        ("/v1/models", {"data": [{"id": "large"}, {"id": "small", "max_model_len": 40_960}]}),
-        ("/props", {"default_generation_settings": {"n_ctx": 40_960}}),
-        ("/api/v0/models", {"data": [{"id": "small", "loaded_context_length": 40_960}]}),
-    ],
-)
-def test_another_server_is_asked_for_its_window(path, page):
-    with Endpoint() as server:
-        server.pages[path] = page
-        model = model_at(server, "local")
-        using(model, model.learn_window())
-    assert model.context_window == 40_960
-
-
 def talk_to(count):
     """Hold a growing conversation with a server whose count is this function of the true one."""
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 from planmeter.errors import InputError
+from planmeter.models.context_window import served_window
 from planmeter.models.formats import anthropic, chat, converse, gemini, responses
 from planmeter.models.formats.completion import ApiFormat, Completion, finish_of
 from planmeter.models.formats.text import PLAIN_ID
@@ -34,6 +35,9 @@ _FORMATS: dict[str, ApiFormat] = {  # by the end of the path
     "/converse": converse,
 }
 NO_KEY = "none"  # given no key at all, litellm might fall back on another provider's
+_CALL_PATH = re.compile(
+    r"/(chat/completions|responses|messages|models/(?P<name>[^/]+):generateContent)$"
+)
 _AWS_SCOPE = re.compile(r"AWS4-HMAC-SHA256 Credential=\S+/([\w-]+)/([\w-]+)/aws4_request")
 
 
@@ -57,6 +61,7 @@ class HostedModel(RemoteModel):
         self._route = route_for(settings)
         self._without_thinking: WeakKeyDictionary[Message, Message] = WeakKeyDictionary()
         self._slot_for = lru_cache(maxsize=32)(lambda *_shape: DraftSlot())
+        self._latest: RequestDraft | None = None
 
     def _open(self) -> object:
         return super()._open(), self._arguments
@@ -82,6 +87,15 @@ class HostedModel(RemoteModel):
         if self._route.lists_models and self.settings.api_base:
             return [prefix + name for name in await self._served_names(self.settings.api_base)]
         return [name for name in full_names() if name.startswith(prefix)]
+
+    async def _served_window(self) -> int | None:
+        draft = self._latest
+        path = _CALL_PATH.search(draft.url) if draft else None
+        if not (draft and path) or self._route.credentials == "cloud":
+            return None
+        base, name = draft.url[: path.start()], path["name"] or draft.body.get("model", "")
+        headers = self.additions.headers(draft.headers)
+        return await served_window(self.connection, base, headers, name)
 
     async def request(self, url: str, headers: dict[str, str], body: Json) -> HttpRequest:
         request = await super().request(url, headers, body)
@@ -166,7 +180,7 @@ class HostedModel(RemoteModel):
         body = json.loads(written.body or "{}")
         body.pop("max_retries", None)  # meant for litellm, which passes it on to its proxy
         api = _format_of(written.url, body)
-        draft = RequestDraft(written.url, dict(written.headers), body, api)
+        draft = self._latest = RequestDraft(written.url, dict(written.headers), body, api)
         # A cloud's token expires, and an AWS signature is made anew for each request.
         credentials = " ".join(draft.headers.values())
         lasts = (self.key or NO_KEY) in credentials or _AWS_SCOPE.search(credentials)

@@ -1,12 +1,13 @@
 """A self-hosted OpenAI-compatible server: vLLM, llama.cpp, Ollama or LM Studio."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
 from planmeter.errors import InputError
 from planmeter.models import ollama
+from planmeter.models.context_window import served_window
 from planmeter.models.formats import chat
 from planmeter.models.formats.chat import encode_message, encode_tool
 from planmeter.models.formats.completion import Completion
@@ -45,16 +46,8 @@ class LocalModel(RemoteModel):
             )
         return cost
 
-    async def learn_window(self) -> None:
-        """Ask the server for the model's context window, unless that is known."""
-        pages: dict[str, Callable[[Json], int]] = {
-            f"{self._base}/models": partial(_listed_window, name=self.name),
-            f"{self._root}/props": lambda page: int(page["default_generation_settings"]["n_ctx"]),
-            f"{self._root}/api/v0/models": partial(_listed_window, name=self.name),
-        }
-        for url, read in pages.items():
-            if not self.context_window:
-                self.context_window = await self.connection.look_up(url, self._usual_headers, read)
+    async def _served_window(self) -> int | None:
+        return await served_window(self.connection, self._base, self._usual_headers, self.name)
 
     async def _send(self, call: MeteredCall) -> Completion:
         most = self.settings.max_output_tokens
@@ -121,9 +114,3 @@ class LocalModel(RemoteModel):
 
     async def _known_names(self) -> list[str]:
         return await self._served_names(self._base)
-
-
-def _listed_window(page: Json, name: str) -> int:
-    """Read the window that a model is served with, as vLLM, SGLang or LM Studio lists it."""
-    [model] = [one for one in page["data"] if one["id"] == name]
-    return int(model.get("max_model_len") or model["loaded_context_length"])

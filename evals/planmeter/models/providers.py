@@ -33,6 +33,7 @@ Complaint = Literal[
     "include",
     "output_limit",
     "any_output_limit",
+    "window",
 ]
 
 

@@ -180,6 +180,12 @@ complaints:
     - 'max_tokens: \d+ > (\d+)' # Anthropic
     - supports at most (\d+) completion tokens # OpenAI
     - 'range of max_tokens (?:is|should be) \[\d+, ?(\d+)]' # DeepSeek, DashScope
+  window: # the group is the context window
+    - '(?:context|maximum \w+) (?:length|size|window)\W+(?:(?:is|of|only) )*(\d{4,})'
+    - '> (\d{4,}) maximum' # Anthropic
+    - 'tokens allowed \(?(\d{4,})' # Gemini
+    - 'range of input length should be \[\d+, ?(\d{4,})]' # DashScope
+    - 'limit(?: of| is|:) (\d{4,})' # OpenAI, Cerebras, Moonshot
 
 # The status of an error inside a stream, which has only a type or a code. Any other is a 502.
 error_statuses:

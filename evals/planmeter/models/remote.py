@@ -101,6 +101,13 @@ class RemoteModel(ABC):
         content = _as_json(self.additions.body(url, body))
         return HttpRequest(url, self.additions.headers(headers), content)
 
+    async def learn_window(self) -> None:
+        """Ask the server for the model's context window after the probe, unless that is known."""
+        self.context_window = self.context_window or await self._served_window()
+
+    @abstractmethod
+    async def _served_window(self) -> int | None: ...
+
     @abstractmethod
     async def _known_names(self) -> list[str]:
         """Return the models that this endpoint is known to serve."""

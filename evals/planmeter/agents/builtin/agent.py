@@ -70,7 +70,10 @@ class BuiltinAgent:
 
     async def probe(self, model: Model) -> float:
         tools = tools_for(Mode(planning="optional"))
-        return await model.probe([spec_of(tool) for tool in tools.values()])
+        cost = await model.probe([spec_of(tool) for tool in tools.values()])
+        if hasattr(model, "learn_window"):
+            await model.learn_window()
+        return cost
 
     @asynccontextmanager
     async def converse(self, scene: Scene) -> AsyncIterator["BuiltinConversation"]:

@@ -121,10 +121,7 @@ class ProgramAgent:
         self._command = command
 
     async def probe(self, model: Model) -> float:
-        cost = await BuiltinAgent().probe(model)
-        if hasattr(model, "learn_window"):  # a program must be told when to compact
-            await model.learn_window()
-        return cost
+        return await BuiltinAgent().probe(model)
 
     @asynccontextmanager
     async def converse(self, scene: Scene) -> AsyncIterator[Conversation]:

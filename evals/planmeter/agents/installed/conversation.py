@@ -17,7 +17,12 @@ from planmeter.agents.faults import advice_for
 from planmeter.agents.gateway.passthrough import wire_name
 from planmeter.agents.gateway.server import Gateway
 from planmeter.agents.installed.agent import Profile
-from planmeter.agents.installed.process import Process, episode_placeholders, wrong_guess
+from planmeter.agents.installed.process import (
+    Process,
+    episode_placeholders,
+    window_for,
+    wrong_guess,
+)
 from planmeter.agents.protocol import AgentError, Instruction, Scene, Turn
 from planmeter.errors import printable
 from planmeter.events import PLAN_FILE, Prompted
@@ -179,7 +184,8 @@ class ProgramConversation(ABC):
             self.scene, profile.wire, profile.side_requests, first, models, self.hand_back
         )
         self._made_at = monotonic()
-        values = self.placeholders(models) | episode_placeholders(self.scene, first)
+        self._window = window_for(first)
+        values = self.placeholders(models) | episode_placeholders(self.scene, self._window)
         command = self._command
         if not self.scene.mode.uses_plan_mode:
             command = [*command, *profile.direct_args]
@@ -227,10 +233,14 @@ class ProgramConversation(ABC):
         advice = None
         if threads.last and not threads.last.message.calls:
             advice = advice_for(threads.last, threads.tool_names)
-        if isinstance(self.gateway.failure, ContextOverflowError) or _OUT_OF_ROOM.search(fault):
-            detail = printable(str(self.gateway.failure or fault))
-            misled = wrong_guess(self.gateway.instruction.model, detail)
+        if isinstance(self.gateway.failure, ContextOverflowError):
+            detail = printable(str(self.gateway.failure))
+            taken = threads.last.event.usage.context if threads.last else 0
+            misled = wrong_guess(self.gateway.instruction.model, self._window, taken, detail)
             self.hand_back(misled or Turn("stopped", "context", detail=detail))
+        elif _OUT_OF_ROOM.search(fault):
+            detail = printable(str(self.gateway.failure or fault))
+            self.hand_back(Turn("stopped", "context", detail=detail))
         elif self.gateway.failure:
             self.hand_back(self.gateway.failure)
         elif threads.last is None or threads.last is before:

@@ -13,20 +13,28 @@ from planmeter.agents.installed.agent import Profile
 from planmeter.agents.installed.install import NODE
 from planmeter.agents.protocol import Instruction, Scene
 from planmeter.errors import printable
+from planmeter.events import Outage
+from planmeter.models.context_window import stated_window
 from planmeter.models.pricing.usage import Json
 from planmeter.models.protocol import Model, ModelUnavailableError
+from planmeter.models.remote import RemoteModel
 from planmeter.sandbox.backends.backend import HOME
 from planmeter.sandbox.protocol import SandboxError, Workspace
 
 DUMMY_KEY = "planmeter-dummy-key"
 KEPT_OUTPUT = 1500
-DEFAULT_WINDOW = 128_000
+UNKNOWN_WINDOW = 1_000_000  # so that a program does not compact what the server would take
+LEAST_GUESS = 128_000  # at a window that a refusal does not state
 
 
-def episode_placeholders(scene: Scene, first: Instruction) -> dict[str, object]:
-    """Return what a profile may know of the episode's mode and limits."""
+def window_for(first: Instruction) -> int:
+    """Return the context window that a program is told."""
     models = (first.model, first.executor or first.model)
-    window = min(model.context_window or DEFAULT_WINDOW for model in models)
+    return min(model.context_window or UNKNOWN_WINDOW for model in models)
+
+
+def episode_placeholders(scene: Scene, window: int) -> dict[str, object]:
+    """Return what a profile may know of the episode's mode and limits."""
     seconds = scene.journal.limits.command_seconds
     return {
         "context_window": window,
@@ -37,16 +45,22 @@ def episode_placeholders(scene: Scene, first: Instruction) -> dict[str, object]:
     }
 
 
-def wrong_guess(model: Model, overflow: str) -> ModelUnavailableError | None:
-    """The error, if a server's refusal shows a window below the one that the program was told."""
-    said = overflow.removeprefix(model.name)
-    sizes = [int(size.replace(",", "")) for size in re.findall(r"\b\d{1,3},?\d{3}\b", said)]
-    if model.context_window or not sizes or max(sizes) >= DEFAULT_WINDOW:
+def wrong_guess(model: Model, told: int, taken: int, overflow: str) -> ModelUnavailableError | None:
+    """Learn the window from a refusal, and return an error if the program was told of a wider one.
+
+    `taken` is the length of the last prompt that fitted.
+    """
+    window = model.context_window or stated_window(overflow) or max(taken, LEAST_GUESS)
+    if window >= told:
         return None
-    return ModelUnavailableError(
+    error = ModelUnavailableError(
         f"The program could not compact in time, as it did not know the window of {model.name}. "
         f"Set model.context_window=. The server said: {overflow}"
     )
+    if isinstance(model, RemoteModel):
+        model.context_window = window
+        error.outage = Outage(model=model.name, mended=True)
+    return error
 
 
 class Process:

@@ -220,6 +220,9 @@ class Scheduler:
                     await self._attempt(run_job, job, log, last=lost + 1 == MOST_ATTEMPTS)
                 if is_finished(log.events):
                     ended = cast(EpisodeEnded, log.events[-1])
+                    if ended.outage and ended.outage.mended and lost + 1 < MOST_ATTEMPTS:
+                        lost += 1
+                        continue
                     self.endpoints.ended(job, ended)
                     self.notes += [note for note in ended.notes if note.startswith("The replay")]
                     self._finish(job, self._row_of(log.events), log.cost)
