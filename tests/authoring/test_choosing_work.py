@@ -51,8 +51,21 @@ def test_features_of_several_sizes_come_before_fixes_and_small_work(repo, tmp_pa
     assert {order[0], order[2]} == set(medium) and order[1] == large
     assert order[3:] == [fix, small]
     said = planmeter("new-task", "--repo", ".", "--preview", "--min-files", 5, cwd=repo).stdout
-    assert [sha for sha in order if sha[:8] in said] == [large]
+    assert [sha for sha in order if f"\n{sha[:8]}" in said] == [large]
     assert list(tmp_path.iterdir()) == [repo] and not git(repo, "status", "--short")
+
+
+def test_the_preview_says_why_it_skips_a_commit(repo):
+    skipped = {
+        work(repo, "Add baskets", 300): "limit of 300 changed files",
+        work(repo, "Add logo", 1): "fewer than 2 source files",
+        commit(repo, "Add untested", {"a.sh": "echo\n", "b.sh": "echo\n"}): "no change to tests",
+        commit(repo, "Explain", {"README.md": "A shop.\n"}): "own code",
+    }
+    preview = ("new-task", "--repo", ".", "--preview", "--min-files", 2)
+    said = planmeter(*preview, cwd=repo, status=1).stdout
+    for sha, reason in skipped.items():
+        assert f"{reason}: {sha[:8]}" in said
 
 
 def test_a_topic_branch_is_one_piece_and_a_release_line_is_several(repo):

@@ -58,28 +58,40 @@ class CandidateWork:
 
 def candidates_among(
     history: History, work: Sequence[LogEntry], min_files: int
-) -> list[CandidateWork]:
-    """Keep the work that changes both code and tests, and that is large enough, in its order."""
+) -> tuple[list[CandidateWork], dict[str, str]]:
+    """Keep the work that changes both code and tests, and that is large enough, in its order.
+
+    Also return what is wrong with each other piece, by its commit.
+    """
     entries = {entry.id: entry for entry in work if entry.parents}
     spans = [span_of(entry) for entry in entries.values()]
     paths = history.changed_paths(spans)
-    spans = [span for span in spans if _fits(paths[span.commit], min_files)]
+    faults = {entry.id: _fault(paths.get(entry.id), min_files) for entry in work}
+    spans = [span for span in spans if not faults[span.commit]]
     in_rust = [span for span in spans if any(path.endswith(".rs") for path in paths[span.commit])]
     inline = history.changed_paths(in_rust, f"-G{TEST_ATTRIBUTE}")
-    spans = [
-        span for span in spans if inline.get(span.commit) or any(map(_is_test, paths[span.commit]))
-    ]
+    for span in spans:
+        if not (inline.get(span.commit) or any(map(_is_test, paths[span.commit]))):
+            faults[span.commit] = "no change to tests"
+    spans = [span for span in spans if not faults[span.commit]]
     lines = history.changed_lines(spans)
-    return [
+    candidates = [
         _candidate(entries[span.commit], lines[span.commit], bool(inline.get(span.commit)))
         for span in spans
     ]
+    return candidates, {commit: fault for commit, fault in faults.items() if fault}
 
 
-def _fits(paths: Sequence[str], min_files: int) -> bool:
-    if len(paths) > MAX_CHANGED_FILES or not any(map(_is_own_code, paths)):
-        return False
-    return sum(map(_is_source, paths)) >= min_files
+def _fault(paths: Sequence[str] | None, min_files: int) -> str:
+    if paths is None:
+        return "no parent commit"
+    if len(paths) > MAX_CHANGED_FILES:
+        return f"more than the limit of {MAX_CHANGED_FILES} changed files"
+    if not any(map(_is_own_code, paths)):
+        return "no change to the project's own code"
+    if sum(map(_is_source, paths)) < min_files:
+        return f"fewer than {min_files} source files"
+    return ""
 
 
 def _candidate(

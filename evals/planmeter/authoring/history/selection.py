@@ -1,6 +1,6 @@
 """Chooses the work that `new-task` tries, and shows it for `--preview`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -11,6 +11,7 @@ from planmeter.authoring.history.ranking import CandidateWork, candidates_among,
 from planmeter.authoring.history.work import latest_work, span_of, whole_span
 from planmeter.paths import size_class
 from planmeter.report.document import plain
+from planmeter.report.names import listed
 
 USUAL_LIMIT = 50
 TITLE_SHOWN = 60
@@ -48,10 +49,25 @@ class WorkSelection:
         return [tip._replace(parents=[str(span.parent)])]
 
     @cached_property
+    def _sifted(self) -> tuple[list[CandidateWork], dict[str, str]]:
+        return candidates_among(self.history, self.work, self.min_files or 1)
+
+    @cached_property
     def candidates(self) -> list[CandidateWork]:
         """The work that changes both code and tests, in the order in which it is tried."""
-        found = candidates_among(self.history, self.work, self.min_files or 1)
+        found, _ = self._sifted
         return ranked(found) if self.is_ranked else found
+
+    @property
+    def skipped(self) -> list[str]:
+        """A line for each reason that work is no candidate, with the newest such commits."""
+        _, faults = self._sifted
+        kept = {candidate.span.commit for candidate in self.candidates}
+        commits = defaultdict(list)
+        for entry in self.work:
+            if entry.id not in kept:
+                commits[faults.get(entry.id, "the same work as another")].append(entry.id[:8])
+        return [f"Skipped, with {fault}: {listed(ids)}." for fault, ids in commits.items()]
 
     @property
     def spans(self) -> list[CommitSpan]:

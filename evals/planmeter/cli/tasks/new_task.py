@@ -188,7 +188,8 @@ def _selection(
 def _show_preview(selection: "WorkSelection", writer: str | None) -> None:
     from planmeter.authoring.history.selection import preview
 
-    _say(selection.summary)
+    for line in (selection.summary, *selection.skipped):
+        _say(line)
     if not selection.candidates:
         raise typer.Exit(1)
     _say(preview(selection.candidates[: selection.limit]))
