@@ -4,7 +4,7 @@ import pytest
 
 from planmeter.errors import InputError
 from planmeter.experiment.sets.named import load_named
-from planmeter.tasks.formats.swebench import rows
+from planmeter.tasks.formats.swebench import package, rows
 from support.project import bash, run
 from support.sets import EVAL_SCRIPT, as_lines, needs_swebench, new_row, old_row, runnable
 
@@ -36,6 +36,22 @@ def test_rows_read_alike_however_they_are_saved(tmp_path):
         json.dumps({row["instance_id"]: row for row in blanks}),
     ):
         assert versions(load(tmp_path / "rows.json", content)) == versions(plain)
+
+
+@pytest.mark.parametrize(
+    ("repo", "version"),
+    [("scikit-learn/scikit-learn", "0.20"), ("sympy/sympy", "1.10"), ("django/django", "4.0")],
+)
+def test_a_version_that_became_a_number_finds_its_recipe(tmp_path, repo, version):
+    rows = (as_lines([old_row(repo=repo, version=one)]) for one in (version, float(version)))
+    [as_text], [as_number] = (load(tmp_path / "rows.jsonl", one).values() for one in rows)
+    assert not as_number.refusal and as_number.version == as_text.version
+
+
+def test_a_number_that_stands_for_two_recipes_is_refused():
+    recipes = {"3.1": {"test_cmd": "nosetests"}, "3.10": {"test_cmd": "pytest"}}
+    with pytest.raises(LookupError, match=r"3\.1 or 3\.10.*as text"):
+        package._version_among(recipes, {"repo": "shop", "version": 3.1})
 
 
 def test_parquet_reads_as_json_does(tmp_path):

@@ -6,10 +6,12 @@ fetches files from GitHub. So only its recipes and parsers are loaded, and no cl
 """
 
 import json
+import re
 import subprocess
 import sys
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
+from math import isclose
 from types import SimpleNamespace
 from typing import Any
 
@@ -65,9 +67,9 @@ def recipe(row: dict[str, Any]) -> dict[str, Any]:
     constants = _harness("constants")
     if not hasattr(constants, "MAP_REPO_VERSION_TO_SPECS"):
         raise LookupError("a row with no `eval_script` needs swebench 4.1, which has the recipes")
-    specs = constants.MAP_REPO_VERSION_TO_SPECS.get(row["repo"], {}).get(row["version"])
-    if specs is None:
-        raise LookupError(f"swebench has no recipe for {row['repo']} at version {row['version']}")
+    recipes = constants.MAP_REPO_VERSION_TO_SPECS.get(row["repo"], {})
+    row["version"] = _version_among(recipes, row)
+    specs = recipes[row["version"]]
     _parser(row)
     commands = _harness("test_spec.create_scripts").make_eval_script_list(
         row, specs, WORKDIR.lstrip("/"), WORKDIR, row["base_commit"], row["test_patch"]
@@ -84,6 +86,26 @@ def recipe(row: dict[str, Any]) -> dict[str, Any]:
         "image": _harness("test_spec.test_spec").TestSpec.instance_image_key.fget(published),
         "fail_only": row["repo"] in constants.FAIL_ONLY_REPOS,
     }
+
+
+def _version_among(recipes: dict[str, Any], row: dict[str, Any]) -> str:
+    """The row's version as the recipes spell it. One that is a number may stand for several."""
+    given = row["version"]
+    fitting = [version for version in recipes if _is_version(given, version)]
+    if not fitting:
+        raise LookupError(f"swebench has no recipe for {row['repo']} at version {given}")
+    if any(recipes[version] != recipes[fitting[0]] for version in fitting):
+        raise LookupError(
+            f"its version is the number {given}, which may be {' or '.join(fitting)}. "
+            "Save that column as text"
+        )
+    return fitting[0]
+
+
+def _is_version(given: str | float, version: str) -> bool:
+    if isinstance(given, str) or not re.fullmatch(r"\d+(\.\d+)?", str(version)):
+        return given == version
+    return isclose(given, float(version), rel_tol=1e-7)  # Parquet may hold it in 32 bits
 
 
 def statuses(row: dict[str, Any]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class InstanceRow(_NamedRow):
     fail_to_pass: Tests = Field(alias="FAIL_TO_PASS")
     pass_to_pass: Tests = Field(alias="PASS_TO_PASS")
     repo: str = ""
-    version: str = Field("", coerce_numbers_to_str=True)
+    version: str | float = ""  # a number may have lost a zero, as 3.10 does in pandas
     base_commit: str = Field("", pattern=r"^[0-9a-fA-F]{7,64}$")
     image: str = ""
     eval_script: str = ""
@@ -104,8 +104,8 @@ def _json(path: Path) -> Iterator[object]:
 
 
 def _rows_of(text: str, path: Path, first_line: int) -> Iterator[object]:
-    # A version of 3.10 is not 3.1, and pandas leaves NaN in an empty cell.
-    decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+    # pandas leaves NaN in an empty cell.
+    decoder = json.JSONDecoder(parse_float=_as_spelt, parse_constant=lambda _: None)
     at = 0
     while True:
         while text[at : at + 1].isspace():
@@ -120,6 +120,11 @@ def _rows_of(text: str, path: Path, first_line: int) -> Iterator[object]:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: broken JSON: {error}.") from error
         yield from _rows_in(value)
+
+
+def _as_spelt(number: str) -> str | float:
+    """A version of 3.10 is not 3.1."""
+    return float(number) if str(float(number)) == number else number
 
 
 def _rows_in(value: object) -> list[object]:
