@@ -150,6 +150,8 @@ def test_meaning_decides_the_pass_mark(effect, verdict, passes):
     rules = read_for_task("Here the work is told in prose.", facts)
     plan, _ = read(rules, reply, task=brief_of(named.task, facts))
     assert (score_plan(plan, facts, None).completeness >= 0.8) == passes
+    with_no_task = [finding.message for finding in score_plan(plan, None, None).findings]
+    assert ("Works against" in " ".join(with_no_task)) == (effect == "harms")
 
 
 def test_an_import_is_read_within_a_budget_and_no_spend_is_lost(tmp_path):

@@ -31,7 +31,8 @@ _NO_SOLUTION = ScoreReason(None, "completeness", False, "Not scored, with no sol
 def completeness(plan: Plan, task: TaskFacts | None) -> Scored:
     """Score a plan against the solution that it comes nearest to, and the task's concerns."""
     if not task:
-        return Scored(None, [_NO_SOLUTION, *_missing_files(plan, plan.repository, set())])
+        missing = _missing_files(plan, plan.repository, set())
+        return Scored(None, [_NO_SOLUTION, *_harmful_steps(plan), *missing])
     if plan.unread:
         return unread("completeness")
     wanted = {file.path for files in task.solutions for file in files}
@@ -39,11 +40,11 @@ def completeness(plan: Plan, task: TaskFacts | None) -> Scored:
     solutions = [[file for file in files if not is_test(file.path)] for files in task.solutions]
     solutions = [solution for solution in solutions if solution]
     if not (solutions or task.concerns):
-        return Scored(None, [_NO_SOLUTION, *missing])
+        return Scored(None, [_NO_SOLUTION, *_harmful_steps(plan), *missing])
     unparsed = _unread_files(task, solutions)
     if unparsed:
         message = f"Not scored, since the functions that change in {unparsed[0]} are unknown."
-        return Scored(None, [_finding(None, False, message), *missing])
+        return Scored(None, [_finding(None, False, message), *_harmful_steps(plan), *missing])
     concerns, of_concerns = _concerns(plan, task)
     named = {symbol.name: symbol.line for symbol in reversed(plan.symbols)}
     scored = (_code(plan, solution, named) for solution in solutions)
@@ -99,13 +100,17 @@ def _finding(line: int | None, earned: bool, message: str) -> ScoreReason:
     return ScoreReason(line, "completeness", earned, message)
 
 
-def _harms(plan: Plan, task: TaskFacts) -> list[ScoreReason]:
-    """The steps that work against the task, and the removal of files that every solution edits."""
-    findings = [
+def _harmful_steps(plan: Plan) -> list[ScoreReason]:
+    return [
         _finding(step.line, False, f"Works against the task: {quoted(step.title)}.")
         for step in plan.steps
         if step.effect == "harms"
     ]
+
+
+def _harms(plan: Plan, task: TaskFacts) -> list[ScoreReason]:
+    """The steps that work against the task, and the removal of files that every solution edits."""
+    findings = _harmful_steps(plan)
     edited = [{one.path for one in files if one.status == "modified"} for files in task.solutions]
     for target in plan.targets:
         if target.action == "remove" and edited and all(target.path in one for one in edited):
