@@ -80,6 +80,7 @@ COLUMNS: dict[str, CellType] = {
     **_FIXED,
     # The episode and its run
     "episode": "text",
+    "planmeter_version": "text",
     "source": "text",
     "settings": "text",
     "served_model": "text",

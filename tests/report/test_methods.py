@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from html import unescape
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import yaml
 
 from planmeter.report.write import write_report
 from support.cli import planmeter
-from support.project import FIX, FULL_PLAN, either_mode, run, write_task
+from support.project import FIX, FULL_PLAN, either_mode, read_rows, run, write_task
 from support.running import PRICE
 from support.tables import episodes, read_report, save
 
@@ -95,16 +96,23 @@ def test_the_gate_shows_that_planmeter_itself_changed(stopped, tmp_path):
         ({}, {"verifiability": 0.3}, 3),
         ({}, {"verifiability": 0.3, "outcome": "failed"}, 1),
         ({"plan_reader": "rules"}, {"verifiability": 0.3}, 1),
+        ({"planmeter_version": "0.2.0"}, {"verifiability": 0.3}, 3),
+        ({"planmeter_version": "0.3.0"}, {"verifiability": 0.3}, 1),
     ],
 )
-def test_scores_by_the_first_releases_rules_show_no_regression(
+def test_scores_by_another_releases_rules_show_no_regression(
     tmp_path, base_columns, new_columns, status
 ):
     old = episodes("plan", call_likeness=1, verifiability=0.6, **base_columns)
-    now = episodes("plan", call_likeness=1, plan_reader="rules", **new_columns)
+    now = episodes("plan", call_likeness=1, planmeter_version="0.3.0", **new_columns)
     sides = save(tmp_path / "base.csv", old), save(tmp_path / "new.csv", now)
     said = planmeter("compare", *sides, status=status).stdout
     assert ("0.1.0" in said) == (not base_columns)
+    assert ("0.2.0" in said) == ("0.2.0" in base_columns.values())
+
+
+def test_a_csv_says_which_release_measured_it(stopped):
+    assert {row["planmeter_version"] for row in read_rows(stopped)} == {version("planmeter")}
 
 
 def test_the_whole_spend_of_a_run_and_a_table_is_not_below_their_episodes(stopped, tmp_path):

@@ -6,6 +6,8 @@ A new metric is one function, listed in METRICS. Its columns' types go in `colum
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
 
 from planmeter.columns import FIXED_COLUMNS, TEST_COUNTS, Cells
 from planmeter.events import Event, Graded, Prompted, TaskFacts, UserResponded
@@ -47,6 +49,7 @@ def identity(episode: EpisodeView) -> Cells:
         "mode": started.mode,
         "repeat": started.repeat,
         **started.setup._asdict(),
+        "planmeter_version": _own_version(),
         "source": started.source,
         "settings": None if started.source in IMPORTED else _settings_id(started.settings),
         "fixture": task.fixture,
@@ -56,6 +59,12 @@ def identity(episode: EpisodeView) -> Cells:
         "graded_by": task.graded_by or None,
         **job,
     }
+
+
+@cache
+def _own_version() -> str:
+    """The release that measures a row, which may be later than the one that ran the episode."""
+    return version("planmeter")
 
 
 def _size(task: TaskFacts) -> int | None:

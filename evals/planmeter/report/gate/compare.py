@@ -17,19 +17,14 @@ from planmeter.columns import INTERRUPTED, PLAN_SCORES, make_row
 from planmeter.errors import InputError
 from planmeter.factors import Design
 from planmeter.report.formatting import count, percent
-from planmeter.report.gate.differences import (
-    FIRST_RELEASE,
-    differences,
-    harness_differences,
-    is_first_releases_csv,
-)
+from planmeter.report.gate.differences import differences, harness_differences, measuring_releases
 from planmeter.report.names import Names, listed
 from planmeter.report.sources.gather import Table, read_sources
 
 MOST_UNGATED = 0.2  # of NEW's tasks or spend, or of BASE's episodes
 OTHER_RULES = (
-    f"One side is a CSV of planmeter {FIRST_RELEASE}, whose rules gave the same plan other scores. "
-    "Give that run's folder, which is scored again, or make a new baseline."
+    "Different releases of planmeter measured the two sides, and may score a plan differently. "
+    "Give a run's folder, which is measured again, in place of its CSV, or make a new baseline."
 )
 
 
@@ -216,7 +211,8 @@ def run_gate(
     matched = match(*sides, across_modes=all(map(_chooses_a_mode, conditions)))
     checks = check_pairs(matched.pairs, tolerances)
     unlike = []
-    if sum(map(is_first_releases_csv, tables)) == 1:
+    old_rules, new_rules = measuring_releases(olds), measuring_releases(news)
+    if old_rules != new_rules and old_rules and new_rules:
         unlike = [check for check in checks if check.metric.name in PLAN_SCORES]
     checks = [replace(one, status="reported") if one in unlike else one for one in checks]
     return Gate(matched, checks, tolerances, tables, olds, news, unlike)

@@ -1,7 +1,7 @@
 """The settings in which BASE and NEW differ."""
 
 from planmeter.analysis.table import Row, group, text
-from planmeter.columns import SETUP, folder_of
+from planmeter.columns import FOLDER, SETUP, folder_of
 from planmeter.report.names import short
 from planmeter.report.sources.confounds import recorded_settings
 from planmeter.report.sources.gather import Table
@@ -34,18 +34,22 @@ def harness_differences(base: Table, new: Table) -> list[tuple[str, str, str]]:
     ]
 
 
-def is_first_releases_csv(table: Table) -> bool:
-    """Whether that release measured these rows. It is known by its columns."""
-    if table.runs or not table.rows:  # a run is measured again as it is read
-        return False
-    columns = table.rows[0].keys()
-    return "call_likeness" in columns and columns.isdisjoint(("plan_reader", "abandoned_attempts"))
+def measuring_releases(rows: list[Row]) -> set[str]:
+    """The releases whose definitions gave these rows their values. Other tools' rows have none."""
+    return set(map(_measuring_release, rows)) - {""}
+
+
+def _measuring_release(row: Row) -> str:
+    """The first release did not record itself, and is known by its columns."""
+    later_columns = ("planmeter_version", "plan_reader", "abandoned_attempts", FOLDER)
+    if "call_likeness" in row and row.keys().isdisjoint(later_columns):
+        return FIRST_RELEASE
+    return text(row, "planmeter_version")
 
 
 def _harness(table: Table) -> dict[str, set[str]]:
-    if is_first_releases_csv(table):
-        return {"planmeter's version": {FIRST_RELEASE}}
-    found: dict[str, set[str]] = {}
+    releases = measuring_releases(table.rows)
+    found = {"measured by planmeter": releases} if releases else {}
     for design in filter(None, map(read_design, table.runs)):
         for name, value in design.harness.items():
             found.setdefault(name, set()).add(value)
