@@ -192,6 +192,35 @@ def test_a_promised_check_is_run_wherever_the_shell_runs_it(ran):
     assert log.run(ran).values("drift_checks") == 0
 
 
+SCRIPT = "#!/bin/bash\nset -e\npython -m pytest -q\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "ran", "exit_code", "drift"),
+    [
+        (SCRIPT, "bash -x tools/try.sh | tail", 0, 0),
+        (SCRIPT, "chmod +x tools/try.sh && timeout 60 ./tools/try.sh", 0, 0),
+        (SCRIPT, "sh tools/try.sh", 1, 1),
+        (SCRIPT, "cat tools/try.sh; bash -n tools/try.sh", 0, 1),
+        ("# pytest\necho pytest\n", "sh tools/try.sh", 0, 1),
+        ("#!/usr/bin/env python\npytest\n", "tools/try.sh", 0, 1),
+        ("", f"cat > /tmp/v <<'E'\n{SCRIPT}E\nbash /tmp/v", 0, 0),
+        ("", f"cat <<E >/tmp/v && sh /tmp/v\n{SCRIPT}E", 0, 0),
+        ("", f"cat > /tmp/v <<'E'\n{SCRIPT}E\nchmod +x /tmp/v", 0, 1),
+    ],
+)
+def test_a_check_may_be_run_by_the_agents_own_script(text, ran, exit_code, drift):
+    log = planned("Run `pytest tests/a.py`.").write({"tools/try.sh": text})
+    assert log.run(ran, exit_code=exit_code).values("drift_checks") == drift
+
+
+def test_a_script_counts_as_it_was_when_it_ran():
+    log = planned("Run `pytest`.").write({"try.sh": "ls\n"}).run("sh try.sh")
+    assert log.write({"try.sh": SCRIPT}).values("drift_checks") == 1
+    log.turn("Write", "/tmp/other.sh", arguments={"content": SCRIPT})
+    assert log.run("sh /tmp/other.sh").values("drift_checks") == 0
+
+
 @pytest.mark.parametrize(
     "ran", ["t() { pytest; }", "git commit -m 'a; pytest'", "for a in pytest; do echo $a; done"]
 )

@@ -1,15 +1,16 @@
 """How far the work strayed from the approved plan: in files, definitions and checks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from textwrap import dedent
 from typing import TYPE_CHECKING, NamedTuple
 
 from planmeter.columns import Cells
 from planmeter.events import FileChange, StepEnded
 from planmeter.metrics.drift.checks_run import suites_run, times_run
+from planmeter.metrics.drift.scripts import with_scripts
 from planmeter.metrics.edits.origins import Cause, find_causes, find_generated
 from planmeter.metrics.plans.check_outcome import CheckOutcome, last_run, skips_in, verdict
 from planmeter.metrics.plans.scores import parsed
@@ -255,7 +256,8 @@ def _defined(change: FileChange, *, after: bool) -> dict[tuple[str, str], str]:
 
 def _checks_run(episode: EpisodeView) -> dict[str, CheckOutcome]:
     """How the agent's own last run of each promised check went."""
-    calls = _commands_run(episode.after(episode.approvals[0].position, CallRecord))
+    approved = islice(with_scripts(episode.timeline), episode.approvals[0].position + 1, None)
+    calls = _commands_run(approved)
     last_runs = {call.target: call for call in calls}
     newest_first = [call for call in reversed(calls) if last_runs[call.target] is call]
     checks: dict[str, CheckOutcome] = {}
@@ -266,7 +268,8 @@ def _checks_run(episode: EpisodeView) -> dict[str, CheckOutcome]:
     return checks
 
 
-def _commands_run(calls: list[CallRecord]) -> list[CallRecord]:
+def _commands_run(timeline: Iterable[object]) -> list[CallRecord]:
+    calls = (entry for entry in timeline if type(entry) is CallRecord)
     ran = (call for call in calls if call.returned and not call.called.fault)
     return [call for call in ran if call.called.kind == "shell"]
 
@@ -299,6 +302,6 @@ def _skips_allowed(episode: EpisodeView, run: CallRecord, check: str) -> int:
     untouched = takewhile(
         lambda one: type(one) is not StepEnded or not one.changes, episode.timeline
     )
-    early = _commands_run([entry for entry in untouched if type(entry) is CallRecord])
-    runs = [call for call in early if call is not run and times_run(call.target, promised)]
+    early = (call for call in _commands_run(untouched) if call.called is not run.called)
+    runs = [call for call in early if times_run(call.target, promised)]
     return max((skips_in(call.output) for call in runs), default=0)
