@@ -247,6 +247,32 @@ def test_the_fix_may_lie_in_a_file_that_the_makefile_includes(tmp_path):
     assert passes(tmp_path, fixed) == [True]
 
 
+def guarded_by_two_batches(root, body):
+    source = f"import time\nfrom app.fines import fine\n\n\ndef test_it():\n    {body}\n"
+    repo = BUGGY | {f"tests/test_{number:02}.py": source for number in range(33)}
+    check = f"{PYTEST} test_fines.py"
+    python_task(root, repo=repo, check=check, guard="affected", check_seconds=8)
+
+
+@pytest.mark.optin
+def test_work_that_hangs_ends_a_guard_at_its_first_batch(tmp_path):
+    guarded_by_two_batches(tmp_path, "fine(1)")
+    hanging = (
+        "import time\ndef fine(days):\n    time.sleep(days % 2 * 3600)\n    return days * 20\n"
+    )
+    [grading] = graded(tmp_path, {"app/fines.py": hanging})
+    assert not grading["passed"]
+    assert grading["output"].count("no result after") == 1
+
+
+@pytest.mark.optin
+def test_a_guard_names_the_files_that_it_has_no_time_for(tmp_path):
+    guarded_by_two_batches(tmp_path, "time.sleep(3600)")
+    [grading] = graded(tmp_path, FIXED)
+    assert grading["passed"]
+    assert "no time for: tests/test_00.py" in grading["output"] and "13 more" in grading["output"]
+
+
 def test_tests_are_counted_from_the_event_to_the_page(tmp_path):
     concern = {"id": "free", "check": f"{PYTEST} test_fines.py -k in_time"}
     python_task(tmp_path, concerns=[concern])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from planmeter.episode.grading.checks import (
     MAIN,
     Checks,
+    Runs,
     checks_of,
     is_guard,
     run_checks,
@@ -14,7 +15,7 @@ from planmeter.episode.grading.checks import (
 )
 from planmeter.episode.grading.compiled_checks import cut_short
 from planmeter.episode.grading.early_exit import can_be_watched
-from planmeter.episode.grading.guard.affected import affected_tests
+from planmeter.episode.grading.guard.affected import Guards, affected_tests, with_time_limit
 from planmeter.episode.grading.proving import proof_of
 from planmeter.episode.grading.rule import Judgement, judge
 from planmeter.episode.grading.undo.makefiles import MAKEFILES
@@ -42,6 +43,7 @@ class Grade:
     # The tests that failed it, each as "failed", "skipped" or "not run".
     missed: dict[str, str] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # their kinds, by test or by test file
+    too_slow: tuple[str, ...] = ()  # the test files that a guard had no time for
 
     @property
     def passed(self) -> bool:
@@ -54,11 +56,12 @@ class Grade:
 
     @property
     def note(self) -> str:
-        """Which of the agent's files were not graded as it left them."""
+        """Which of the agent's files were not graded as it left them, and which tests not run."""
         kinds = {
             "Changes to tests or their configuration were undone in": self.undone,
             "Files that the repository ignores were left out": self.left_out.ignored,
             "Changes to installed packages were discarded in": self.left_out.installed,
+            "The guard had no time for": self.too_slow,
         }
         return "\n".join(f"{what}: {_listed(paths)}" for what, paths in kinds.items() if paths)
 
@@ -101,17 +104,21 @@ async def grade(
     if not judgement.failures:
         silent = {name: chosen[name] for name in grader.without_report(chosen)}
         judgement += Judgement(await cut_short(sandbox, task, kept, answer, silent))
+    guards = Guards()
     if task.spec.guard == "affected" and task.solutions and not checks and not judgement.failures:
-        guards, reference = await affected_tests(sandbox, task, kept)
-        if guards:
-            judgement += await replace(grader, references=[reference]).judge(kept, guards)
+        guards = await affected_tests(sandbox, task, kept)
+    if guards.checks:  # the reference may have needed nearly all of a check's time
+        patient = with_time_limit(task, 2 * task.spec.check_seconds)
+        guarding = replace(grader, task=patient, references=[guards.reference])
+        judgement += await guarding.judge(kept, guards.checks)
     failures = dict(judgement.failures)
     if task.is_question and real_changes(task, work):
         changed = ", ".join(real_changes(task, work))
         failures[UNCHANGED] = f"A question needs no change, but these files changed: {changed}"
     if not task.solutions:
         judgement = replace(judgement, required=frozenset())
-    return _grade_of(replace(judgement, failures=failures), work, kept)
+    result = _grade_of(replace(judgement, failures=failures), work, kept)
+    return replace(result, too_slow=tuple(guards.too_slow))
 
 
 async def _grade_by_verifier(
@@ -187,15 +194,25 @@ class _Grader:
             checks,
             self.without_report(checks),
             can_be_watched(files),
+            until=_guard_hangs,
         )
         judgement = judge(self.task, self.references, runs, files)
         if not judgement.failures or not all(map(is_guard, judgement.failures)):
             return judgement
-        failed = {name: checks[name] for name in judgement.failures}
-        again = await run_checks(self.sandbox, self.task, files, self.answer, failed)
+        left = {
+            name: checks[name] for name in checks if name in judgement.failures or name not in runs
+        }
+        again = await run_checks(
+            self.sandbox, self.task, files, self.answer, left, until=_guard_hangs
+        )
         for name, run in again.items():
             results = dict(run.tests or {})
-            for test in tests_with(runs[name], "passed"):
+            for test in tests_with(runs.get(name, run), "passed"):
                 results[test] = "passed"
             runs[name] = replace(run, tests=results)
         return judge(self.task, self.references, runs, files)
+
+
+def _guard_hangs(runs: Runs) -> bool:
+    """Work that hangs in one batch of tests would most likely hang in all the others too."""
+    return any(is_guard(name) and run.exit_code is None for name, run in runs.items())
