@@ -90,6 +90,18 @@ def test_counts_survive_any_wire(path, plain, read, written, output):
     ("counts", "expected"),
     [
         ({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 145}, (100, 0, 45)),
+        (  # a proxy that leaves the cache out of the prompt, and not out of the total
+            {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 145}
+            | {"prompt_tokens_details": {"cached_tokens": 40}},
+            (100, 40, 5),
+        ),
+        (
+            {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 145}
+            | {"prompt_tokens_details": {"cached_tokens": 40}}
+            | {"completion_tokens_details": {"reasoning_tokens": 40}},
+            (60, 40, 45),
+        ),
+        ({"prompt_eval_count": 100, "prompt_eval_cached_count": 64, "eval_count": 5}, (36, 64, 5)),
         (
             {
                 "prompt_tokens": 100,
@@ -108,7 +120,16 @@ def test_counts_survive_any_wire(path, plain, read, written, output):
         ),
         ({"prompt_tokens": 4, "completion_tokens": 5, "cache_read_input_tokens": 96}, (4, 96, 5)),
     ],
-    ids=["reasoning outside", "reasoning inside", "deepseek", "null details", "cache outside"],
+    ids=[
+        "reasoning outside",
+        "cache in the total alone",
+        "as much reasoning as cache",
+        "ollama",
+        "reasoning inside",
+        "deepseek",
+        "null details",
+        "cache outside",
+    ],
 )
 @pytest.mark.parametrize("route", ["local", "openai"])
 def test_each_dialect_of_usage_counts_every_token_once(route, counts, expected):

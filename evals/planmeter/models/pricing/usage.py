@@ -37,7 +37,8 @@ def usage_of(body: Json) -> Usage | None:
         return None
     if "prompt_eval_count" in counts:  # Ollama's own API
         prompt = _count(counts, "prompt_eval_count")
-        usage = Usage(input=prompt, output=_count(counts, "eval_count"))
+        read = min(prompt, _count(counts, "prompt_eval_cached_count"))
+        usage = Usage(input=prompt - read, cache_read=read, output=_count(counts, "eval_count"))
     elif "prompt_tokens" in counts:
         usage = _openai(counts, "prompt_tokens", "completion_tokens")
     elif "input_tokens_details" in counts or body.get("object") == "response":
@@ -126,10 +127,13 @@ def _openai(counts: Json, prompt_name: str, output_name: str) -> Usage:
     written = _count(details, "cache_write_tokens", "cache_creation_tokens", anthropics_name)
     if not written:
         written = _count(counts, anthropics_name)
-    if read + written > prompt:  # a proxy passed on Anthropic's count, which leaves the cache out
+    surplus = _count(counts, "total_tokens") - prompt - output
+    reasoning = _count(counts.get(f"{output_name}_details"), "reasoning_tokens")
+    # A proxy may pass on Anthropic's count, which leaves the cache out.
+    if read + written > prompt or (surplus == read + written and surplus != reasoning):
         return Usage(input=prompt, cache_read=read, cache_write=written, output=output)
     # xAI and some others count reasoning in the total alone.
-    output = max(output, _count(counts, "total_tokens") - prompt)
+    output += max(surplus, 0)
     return Usage(input=prompt - read - written, cache_read=read, cache_write=written, output=output)
 
 
