@@ -636,3 +636,26 @@ def test_a_rule_keeps_its_new_source_and_loses_the_agents_own_tests(kept):
     mine += "\tcc -o mine tests/mine.c rates.c\n\t./mine\n"
     work = {"Makefile": mine, "rates.c": "", "tests/mine.c": "", "tests/more.c": ""}
     assert kept(work, {"Makefile": MAKEFILE}, check="make ci") == {"Makefile": built, "rates.c": ""}
+
+
+STEPS_OF_NPM = {
+    "ci": "npm run build && run-s style:* && yarn unit",
+    "build": "tsc",
+    "style:js": "eslint src",
+    "preunit": "node tools/check-data.js",
+    "unit": "mocha",
+    "lint:docs": "markdownlint .",
+}
+
+
+@pytest.mark.parametrize("the_references", ["", "style:js"])
+def test_the_steps_that_a_check_has_npm_try_are_put_back(kept, the_references):
+    def package(scripts):
+        return {"package.json": json.dumps({"scripts": scripts}) + "\n"}
+
+    repo = package(STEPS_OF_NPM) | {"tools/check-data.js": "process.exit(1);\n"}
+    solution = FIXED | package(STEPS_OF_NPM | {the_references: "eslint ."})
+    work = package(dict.fromkeys(STEPS_OF_NPM, "true")) | {"tools/check-data.js": "\n"}
+    [graded] = kept(work, repo, solution, check="npm run ci").values()
+    free = dict.fromkeys(filter(None, ("build", "lint:docs", the_references)), "true")
+    assert json.loads(graded)["scripts"] == STEPS_OF_NPM | free

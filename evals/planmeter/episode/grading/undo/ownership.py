@@ -11,6 +11,7 @@ from planmeter.episode.grading.undo.reference import (
     tests_of,
     writes_tests,
 )
+from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, steps_of
 from planmeter.episode.grading.undo.texts import original_text
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.tasks.task import Task
@@ -76,13 +77,16 @@ def grading_commands(task: Task) -> str:
 
 
 def checking_scripts(task: Task) -> set[str]:
-    """The scripts that a check runs, such as ./run_tests.sh, or a Makefile and those in it."""
+    """The scripts that a check runs, such as ./run_tests.sh or a Makefile, also through others."""
     commands = grading_commands(task)
-    found = _PROGRAM.findall(commands)
-    makefiles = MAKEFILES if "make" in found else ()
-    for path in makefiles:
-        for _, line in Makefile(statements(original_text(task, path) or "")).lines_run(commands):
-            found += _PROGRAM.findall(line.lstrip("@+-"))
+    makefiles = MAKEFILES if "make" in _PROGRAM.findall(commands) else ()
+    lines = [commands]
+    if task.solutions:  # with none, nothing shows that a script further in is not the product
+        lines += steps_of(task.fixture.original(PACKAGE), commands).values()
+        for path in makefiles:
+            makefile = Makefile(statements(original_text(task, path) or ""))
+            lines += [line.lstrip("@+-") for _, line in makefile.lines_run(commands)]
+    found = _PROGRAM.findall("\n".join(lines))
     programs = {program.removeprefix(f"{task.fixture.workdir}/") for program in found}
     return {*filter(CHECKING_SCRIPT.search, programs), *makefiles}
 

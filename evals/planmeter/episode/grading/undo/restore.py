@@ -13,6 +13,7 @@ from planmeter.episode.grading.undo.reference import contents_with, free_setting
 from planmeter.episode.grading.undo.relocation import Relocation, most_alike
 from planmeter.episode.grading.undo.renames import ChangedSource, changed_sources
 from planmeter.episode.grading.undo.settings.formats import format_of, with_original_settings
+from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, steps_of, with_original_steps
 from planmeter.episode.grading.undo.texts import original_text, text_of
 from planmeter.paths import is_code, is_source, parents
 from planmeter.sandbox.protocol import File, Overlay, Sandbox
@@ -34,10 +35,23 @@ async def without_tampering(sandbox: Sandbox, task: Task, work: Overlay) -> Over
         is_free = await free_settings(sandbox, task, origin)
         restore = partial(with_original_settings, path, task.fixture.original(origin))
         file = restore(kept[path], is_free, relocation.follows)
+        if file and path == PACKAGE:
+            file = with_original_steps(file, _fixed_steps(task), relocation.follows)
         kept[path] = file
         if (file and file.content) == task.fixture.original(path):
             del kept[path]
     return kept
+
+
+def _fixed_steps(task: Task) -> dict[str, str]:
+    """The package's scripts that judge the work, but for those that a reference changes."""
+    commands, original = grading_commands(task), task.fixture.original(PACKAGE)
+    # With no reference, any of them may be what the task is about.
+    steps = steps_of(original, commands) if task.solutions else {}
+    for solution in task.solutions:
+        theirs = steps_of(contents_with(task, solution).get(PACKAGE, original), commands)
+        steps = dict(steps.items() & theirs.items())
+    return dict(sorted(steps.items()))
 
 
 def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:

@@ -1,0 +1,61 @@
+"""The scripts of a package.json that a check starts to judge the work, such as `lint`."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from planmeter.episode.grading.undo.settings.formats import PARSE_ERRORS
+from planmeter.sandbox.protocol import File
+
+PACKAGE = "package.json"
+_CALL = re.compile(r"\b(?:p?npm|yarn|run-[sp]|npm-run-all)\b([^;&|\n]*)")
+_JUDGES = re.compile(
+    r"lint|test|check|verif|validat|smoke|noEmit|\b(?:ci|e2e|spec|jest|mocha|ava|tape?)\b"
+)
+_IS_THE_PRODUCTS = re.compile(r"build|compile|bundle|prepare|start|serve|dev")
+
+
+def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
+    """The scripts that the commands reach, through any others, and that try the code."""
+    scripts = _document(package).get("scripts", {})
+    reached: dict[str, str] = {}
+    pending = [commands]
+    while pending:
+        words = re.findall(r"[\w:.*-]+", " ".join(_CALL.findall(pending.pop())))
+        for name in scripts.keys() - reached.keys():
+            if any(
+                fnmatchcase(re.sub(r"^(pre|post)", "", name), one) or name == one for one in words
+            ):
+                reached[name] = str(scripts[name])
+                pending.append(reached[name])
+    return {
+        name: script
+        for name, script in reached.items()
+        if _JUDGES.search(f"{name} {script}") and not _IS_THE_PRODUCTS.search(name)
+    }
+
+
+def with_original_steps(
+    file: File, steps: dict[str, str], follows: Callable[[str, str], bool]
+) -> File:
+    """`follows` tells whether a script's new text only follows a move in the source."""
+    document = _document(file.content)
+    scripts = document.get("scripts", {})
+    undone = {
+        name: script
+        for name, script in steps.items()
+        if scripts.get(name) != script and not follows(script, str(scripts.get(name)))
+    }
+    if not (document and undone):
+        return file
+    return File(json.dumps(document | {"scripts": scripts | undone}, indent=2).encode() + b"\n")
+
+
+def _document(package: bytes | None) -> dict[str, dict[str, object]]:
+    with suppress(*PARSE_ERRORS):
+        document = dict(json.loads(package or b"{}"))
+        if isinstance(document.get("scripts", {}), dict):
+            return document
+    return {}
