@@ -443,6 +443,18 @@ def test_a_saved_proof_changes_no_version_and_holds_for_that_version_only(tmp_pa
     run(tmp_path, [FIX, "Done."], status=3)
 
 
+def test_validate_judges_a_task_by_the_saved_proof_that_a_run_would_use(tmp_path):
+    folder = write_task(tmp_path)
+    planmeter("validate", folder, "--save")
+    planmeter("validate", folder)
+    proof = json.loads((folder / "proof.json").read_text())
+    proof["references"][0]["(check)"]["to_fix"] = ["tests/test_elsewhere.py::test_only_there"]
+    (folder / "proof.json").write_text(json.dumps(proof))
+    assert "--save" in planmeter("validate", folder, status=1).stdout
+    planmeter("validate", folder, "--save")
+    planmeter("validate", folder)
+
+
 def test_every_bundled_task_comes_with_a_proof_of_its_present_version():
     stale = [task.id for task in load_tasks(["all"]) if not task.proof]
     assert not stale, "Refresh them with: make validate ARGS=--save"

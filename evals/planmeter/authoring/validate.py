@@ -4,13 +4,14 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PurePosixPath
 from textwrap import indent
 
 from planmeter.episode.environment import changes_of, overlay_of, prepare_for
 from planmeter.episode.grading.checks import MAIN, checks_of
 from planmeter.episode.grading.grade import grade
-from planmeter.episode.grading.proving import prove, remember, shown
+from planmeter.episode.grading.proving import prove, remember, require_no_later_release, shown
 from planmeter.episode.grading.rule import TESTS_NAMED
 from planmeter.episode.preparation import prepared
 from planmeter.errors import InputError, printable
@@ -22,6 +23,7 @@ from planmeter.tasks.task import Candidate, Task
 INDENT = " " * 8  # of the lines below a task's verdict
 NO_SOLUTION = "Nothing shows that it can pass: add solution.patch, or answer.md."
 NO_ORACLE = "Nothing shows that it can pass: add solution/solve.sh."
+STALE_PROOF = "It was graded by its proof.json. If that is out of date, --save makes it anew."
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,23 @@ async def validate(
     on_result: Callable[[Validation], None],
     verifier_network: bool = False,
 ) -> list[Validation]:
-    """Validate each task, trusting no earlier proof. A valid task's new proof is kept for `run`."""
+    """Validate each task by the proof that a run would use: the one it comes with, or a new one."""
     await prepare_for(sandbox, [task for task in tasks if not (task.verifier or task.refusal)])
     slots = asyncio.Semaphore((os.cpu_count() or 1) + 1)
 
     async def validate_one(task: Task) -> Validation:
+        is_proven = task.proof is not None
         try:
             async with slots:
                 task = await prepared(sandbox, task, verifier_network, anew=True)
-                if not task.verifier:
+                if is_proven:
+                    await require_no_later_release(sandbox, task)
+                elif not task.verifier:
                     task = replace(task, proof=await prove(sandbox, task))
-            problems = await _problems(slots, sandbox, task)
+            problems = await _problems(slots, sandbox, task, is_proven)
         except (InputError, SandboxError) as error:
             problems = [str(error)]
-        if task.proof and not problems and not task.verifier:
+        if task.proof and not (problems or is_proven or task.verifier):
             await remember(task, task.proof)
         result = Validation(task, problems, _advice(task))
         on_result(result)
@@ -59,7 +64,9 @@ async def validate(
     return await asyncio.gather(*map(validate_one, tasks))
 
 
-async def _problems(slots: asyncio.Semaphore, sandbox: Sandbox, task: Task) -> list[str]:
+async def _problems(
+    slots: asyncio.Semaphore, sandbox: Sandbox, task: Task, is_proven: bool
+) -> list[str]:
     async def in_turn(test: Callable[..., Awaitable[list[str]]], *arguments: object) -> list[str]:
         async with slots:
             try:
@@ -71,12 +78,15 @@ async def _problems(slots: asyncio.Semaphore, sandbox: Sandbox, task: Task) -> l
         return [] if task.verifier.oracle or task.solutions else [NO_ORACLE]
     if not task.solutions:
         return [NO_SOLUTION]
+    # A new proof has just run each solution, and one of them shows that grading repeats.
+    graded = task.solutions if is_proven else task.solutions[:1]
     found = await asyncio.gather(
         in_turn(_untouched_fails_again),
-        *(in_turn(_solution_holds, solution) for solution in task.solutions),
+        *(in_turn(_solution_holds, one, one in graded) for one in task.solutions),
         *(in_turn(_wrong_fails, wrong) for wrong in task.wrong),
     )
-    return [*_loose_ties(task), *(problem for problems in found for problem in problems)]
+    problems = [*_loose_ties(task), *chain.from_iterable(found)]
+    return [*problems, STALE_PROOF] if problems and is_proven else problems
 
 
 def _loose_ties(task: Task) -> list[str]:
@@ -99,10 +109,12 @@ async def _untouched_fails_again(sandbox: Sandbox, task: Task) -> list[str]:
     return []
 
 
-async def _solution_holds(sandbox: Sandbox, task: Task, solution: Candidate) -> list[str]:
-    """The first solution passes again, and each meets every concern's evidence."""
+async def _solution_holds(
+    sandbox: Sandbox, task: Task, solution: Candidate, is_graded: bool
+) -> list[str]:
+    """The solution passes again, and meets every concern's evidence."""
     work = await overlay_of(sandbox, task, solution)
-    if solution is task.solutions[0]:
+    if is_graded:
         again = await grade(sandbox, task, work, solution.answer)
         if not again.passed:
             output = shown(again.failures)

@@ -18,12 +18,13 @@ def validate(
     ] = None,
     sandbox: SandboxName = None,
     save: Annotated[
-        bool, typer.Option("--save", help="Keep each valid task's proof in its folder.")
+        bool, typer.Option("--save", help="Make each proof anew, and keep it in the task's folder.")
     ] = False,
     verifier_network: VerifierNetwork = False,
 ) -> None:
     """Prove that tasks can fail and can pass."""
     import asyncio
+    from dataclasses import replace
 
     from planmeter.authoring.validate import Validation, describe, validate
     from planmeter.experiment.config.compose import default_sandbox
@@ -36,6 +37,8 @@ def validate(
             write_proof(result.task.folder / PROOF_FILE, result.task.proof)
 
     chosen = [one.task for one in load_named(tasks or ["all"])]
+    if save:
+        chosen = [replace(task, proof=None) for task in chosen]
     results = asyncio.run(validate(default_sandbox(sandbox), chosen, conclude, verifier_network))
     invalid = sum(bool(result.problems) for result in results)
     print(f"{len(results) - invalid} of {len(results)} tasks are valid.")
