@@ -197,6 +197,13 @@ def test_an_image_needs_only_a_shell(bubblewrap, tmp_path):
         assert box.sh("pwd; git status -s; [ ! -e /c ]") == "/srv/code\n M a.txt\n?? t/\n"
 
 
+def test_an_images_bashrc_is_never_run(bubblewrap, tmp_path):
+    files = {"root/.bashrc": "export FROM_RC=1; echo ran >>/tmp/rc", "app/a.txt": "a\n"}
+    fixture = fixture_of(bubblewrap, tmp_path, image=tiny_image(files, workdir="/app"))
+    with opened(bubblewrap, environment_of(fixture)) as box:
+        assert box.sh('echo "[$FROM_RC]"; ls /tmp') == "[]\n"
+
+
 def test_commits_of_one_repository_share_their_disk(bubblewrap, origin, tmp_path, monkeypatch):
     monkeypatch.setattr(history, "STRETCH", 2)
     repo, ids = origin

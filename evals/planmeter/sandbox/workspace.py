@@ -24,7 +24,7 @@ from planmeter.sandbox.protocol import (
     SandboxLimitError,
     Service,
 )
-from planmeter.sandbox.shell.init_shell import nul_split
+from planmeter.sandbox.shell.init_shell import BASH, nul_split
 from planmeter.sandbox.shell.services import start_services
 from planmeter.sandbox.shell.shell import Shell
 from planmeter.sandbox.shell.variables import preamble
@@ -165,7 +165,7 @@ class RunningWorkspace:
         await self._backend.init_shell.must(":")
         start = preamble(self._variables | dict(env), self._processes, self._workdir)
         script = f'{start}; umask 022; exec "$@"'
-        command = self._backend.entry(["bash", "-c", script, "bash", *argv])
+        command = self._backend.entry([*BASH, script, "bash", *argv])
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, stderr=pipe, limit=64 << 20, start_new_session=True

@@ -23,6 +23,7 @@ _LOOP = (
     "while printf '\\0MARK %s\\n' $?; read -r n; do "
     'IFS= read -r -N $n c; eval "$c" 2>&1; done'
 )
+BASH = ("bash", "--norc", "-c")  # on a socket, it would take us for sshd and run ~/.bashrc
 INLINE_BYTES = 1 << 16  # up to here, bash writes a file itself and starts no program
 _FEW_BYTES = 4096  # which bash prints in less time than two programs take to start
 _SECONDS = 300
@@ -78,7 +79,7 @@ class InitShell:
     def __init__(self, workdir: str = WORKSPACE) -> None:
         self.workdir = workdir
         self.channel = Channel()
-        self.argv = ["bash", "-c", _LOOP.replace("MARK", self.channel.mark), "bash", workdir]
+        self.argv = [*BASH, _LOOP.replace("MARK", self.channel.mark), "bash", workdir]
         self._lock = asyncio.Lock()
         self._owes_answer = True  # at first its greeting, later that of a cancelled call
 

@@ -16,7 +16,7 @@ from planmeter.sandbox.changes.ignored import IgnoredFiles
 from planmeter.sandbox.changes.listing import ListedTree
 from planmeter.sandbox.changes.tracker import Tree
 from planmeter.sandbox.shell.channel import Channel
-from planmeter.sandbox.shell.init_shell import InitShell, words
+from planmeter.sandbox.shell.init_shell import BASH, InitShell, words
 
 ENGINE_SECONDS = 30
 FILES_LISTED = 200  # to list no more after each step is cheaper than to ask the engine once
@@ -71,7 +71,7 @@ class ContainerBackend:
             client.close()
 
     async def connect(self, channel: Channel, script: str) -> None:
-        await self._attach(channel, self.entry(["bash", "-c", script]))
+        await self._attach(channel, self.entry([*BASH, script]))
 
     def entry(self, argv: Sequence[str]) -> list[str]:
         return [self._engine, "exec", *RAW_INPUT, self._name, "env", *_CLEAN, *self._as_agent(argv)]
@@ -86,7 +86,7 @@ class ContainerBackend:
     async def mount_layers(self, kind: str, layers: Sequence[str]) -> list[str]:
         mount = f"mount {_MOUNT_LAYER[kind]} $layer/target 2>/dev/null"
         script = f"for layer in {words(layers)}; do {mount} || echo $layer; done"
-        output, status = await self._call_as_root("bash", "-c", script)
+        output, status = await self._call_as_root(*BASH, script)
         return [layer for layer in layers if status or layer in output.split()]
 
     async def usage(self) -> tuple[bytes, list[tuple[int, int]]]:
@@ -155,4 +155,4 @@ class ContainerBackend:
         While a fixture is installed, the user is whoever owns the cache as the container sees it.
         """
         user = "$(stat -c %u /build)" if self._layout.writable else UID
-        return ["bash", "-c", _BECOME.format(user=user, folders=words(folders)), "bash", *argv]
+        return [*BASH, _BECOME.format(user=user, folders=words(folders)), "bash", *argv]

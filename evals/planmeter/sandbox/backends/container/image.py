@@ -11,7 +11,7 @@ from pathlib import Path
 from planmeter.sandbox.backends.backend import CPUS, NETWORK_FILES, SHARE, WRITTEN, Caps, Layout
 from planmeter.sandbox.backends.container.backend import ContainerBackend
 from planmeter.sandbox.images.manifest import architecture
-from planmeter.sandbox.shell.init_shell import words
+from planmeter.sandbox.shell.init_shell import BASH, words
 from planmeter.sandbox.system.image import RootImage
 
 _LOWER = "/run/image/lower"
@@ -67,7 +67,7 @@ class ImageContainerBackend(ContainerBackend):
                 lines.append(f"mount --bind {path} root{path}")
         folders = words(self._outside[folder] for folder in self._layout.folders)
         lines += [f"chown {self._account.uid}:{self._account.gid} {folders}", 'exec "$@"']
-        return ["bash", "-c", "\n".join(lines), "bash", *self._as_agent(self.init_shell.argv)]
+        return [*BASH, "\n".join(lines), "bash", *self._as_agent(self.init_shell.argv)]
 
     def _as_agent(self, argv: Sequence[str], folders: Sequence[str] = ()) -> list[str]:
         user = [str(self._account.uid), str(self._account.gid)]
