@@ -417,6 +417,16 @@ def test_reversibility(undo, safe, risky):
             [("app.js", "app.get('/posts/:id', a)", ""), ("posts.js", "", "router.get('/:id', a)")],
             [],
         ),
+        ([("a.py", "", "# Create table rows lazily.")], []),
+        ([("db.py", "run('CREATE TABLE t')", "with db:\n    run('CREATE TABLE t')")], []),
+        ([("db.py", "run('CREATE TABLE t')", None), ("b.py", None, "run('CREATE TABLE t')")], []),
+        ([("db.py", "run('CREATE TABLE t')", "run('CREATE TABLE u')")], ["schema"]),
+        ([("Cargo.toml", "", 'rust-version = "1.80"\nresolver = "2"')], []),
+        ([("pyproject.toml", 'python-dotenv = "^1.0"', 'python-dotenv = "^2"')], ["dependencies"]),
+        (
+            [("pyproject.toml", "[project]\ndependencies = ['redis']", "[project]")],
+            ["dependencies"],
+        ),
     ],
 )
 def test_risks_in_a_diff(changes, risks):
@@ -426,6 +436,43 @@ def test_risks_in_a_diff(changes, risks):
     assert (
         re.findall(r"The change to ([\w ]+) \(", " ".join(finding.message for finding in findings))
         == risks
+    )
+
+
+ROOT, ITEMS = '@app.get("/")\n', '@app.get("/items/")\n'
+MOUNT = 'app.include_router(router, prefix="{}")\n'
+
+
+@pytest.mark.parametrize("has_texts", [True, False])
+@pytest.mark.parametrize(
+    ("before", "after", "router", "is_risk"),
+    [
+        (ITEMS, '@app.get("/items/", tags=["items"])', "", False),
+        (ITEMS, '@app.get(\n    "/items/",\n    tags=["items"],\n)', "", False),
+        ('@app.get("/items/{id}")', '@app.get("/items/{item_id}")', "", False),
+        ('@app.route("/items", methods=["POST"])', '@app.post("/items")', "", False),
+        (ITEMS, MOUNT.format("/items"), '@router.get("/")', False),
+        ('const items = await api.get("/items", options)', "", "", False),
+        (ROOT + ITEMS, ROOT, "", True),
+        (ITEMS, ROOT, "", True),
+        (ITEMS, f"# {ITEMS}", "", True),
+        (ITEMS, '@app.post("/items/")', "", True),
+        (ITEMS, MOUNT.format("/users"), '@router.get("/")', True),
+        (ITEMS + '@app.get("/v1/items/")', ITEMS, "", True),
+        ('@app.get("/v1/items/")', ITEMS, "", True),
+        ('@items_router.get(\n    "/items",\n)', "", "", True),
+        ('@app.route("/items", methods=["GET", "POST"])', '@app.route("/items")', "", True),
+    ],
+)
+def test_a_route_is_a_risk_only_where_it_is_gone(before, after, router, is_risk, has_texts):
+    changes = [
+        FileChange.between("app.py", before, after),
+        FileChange.between("r.py", None, router),
+    ]
+    if not has_texts:
+        changes = [one.model_copy(update={"before": None, "after": None}) for one in changes]
+    assert score_plan(parse_plan("Tidy up."), None, changes).reversibility == (
+        0 if is_risk else None
     )
 
 

@@ -19,9 +19,10 @@ _ONLY_DEPENDENCIES = ("go.mod", "Gemfile", "Pipfile")
 _ALSO_SETTINGS = ("package.json", "composer.json", "pyproject.toml", "setup.py", "Cargo.toml")
 _VERSIONED = re.compile(
     r"""\s*(?:
-        "(?!version"|node")[@\w./-]+":\ *"[~^<>=]*\d  # package.json
+        "(?!(?:version|node|npm|pnpm|yarn)")[@\w./-]+":\ *"[~^<>=]*\d  # package.json
         | "[\w.\[\],-]+\ ?[<>=~]=  # pyproject.toml
-        | (?!version|edition|requires|python)[\w-]+\ =\ (?:"[~^]?\d|\{\ version)  # Poetry, Cargo
+        | (?![\w-]*version\ |edition|resolver|requires|python\ )  # settings, not packages
+          [\w-]+\ =\ (?:"[~^]?\d|\{\ version)  # Poetry, Cargo
     )""",
     re.VERBOSE,
 )
@@ -53,8 +54,9 @@ def lists_dependencies(path: str) -> bool:
 
 
 def alters_dependencies(change: FileChange) -> bool:
-    """Whether a change adds a package, or touches a line that gives a package's version."""
-    if lists_dependencies(change.path) or added_dependencies(change):
+    """Whether a change adds or removes a package, or touches a line that gives its version."""
+    before, after = _dependencies(change)
+    if lists_dependencies(change.path) or before != after:
         return True
     if basename(change.path) not in _ALSO_SETTINGS:
         return False

@@ -4,6 +4,7 @@ Risks are counted by kind, so that splitting, merging or repeating steps moves n
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -13,6 +14,7 @@ from planmeter.plans.dependencies import alters_dependencies
 from planmeter.plans.extract.risks import path_risk
 from planmeter.plans.plan import Plan, Risk, RiskKind, Undo
 from planmeter.plans.scores.findings import Scored, ScoreReason, ScoreTerm, quoted, unread
+from planmeter.plans.scores.routes import removed_routes
 
 MAX_LINE = 500
 WAY_BACK = {"generic": 0.5, "switch": 0.75, "steps": 1.0}  # what a plan with no risky step earns
@@ -40,9 +42,7 @@ _WAY_DOWN = re.compile(
     re.IGNORECASE,
 )
 _ONE_OFF = re.compile(r"migrat|alembic/|backfill|(?:^|/)(?:scripts?|bin)/")
-_ROUTE = re.compile(
-    r"""\b(?:app|router|api|bp)\.(get|post|put|patch|delete|route)\(\s*["']([^"']*)["']"""
-)
+_COMMENT = re.compile(r"\s*(?:#|//|/?\*|--)")
 
 
 def reversibility(
@@ -130,13 +130,13 @@ def _diff_risks(changes: Sequence[FileChange]) -> Iterator[Risk]:
     columns_added = {column for change in source for column in _found(_COLUMN, change.added)}
     columns_removed = {column for change in source for column in _found(_COLUMN, change.removed)}
     altered_columns = columns_added ^ columns_removed
-    routes = {
-        route
-        for change in source
-        for route in _ROUTE.findall(change.after or "\n".join(change.added))
-    }
+    # So is a line that is indented anew, or that moves to another file.
+    added = Counter(line.strip() for change in source for line in change.added)
+    removed = Counter(line.strip() for change in source for line in change.removed)
     for change in source:
-        lines, kind = [*change.added, *change.removed], path_risk(change.path)
+        kind = path_risk(change.path)
+        touched = (*change.added, *change.removed)
+        lines = [line for line in touched if added[line.strip()] != removed[line.strip()]]
         if alters_dependencies(change):
             yield Risk("dependency", None, change.path)
         moves_data = _ONE_OFF.search(change.path) and _found(_DATA, _way_up(change.added))
@@ -145,11 +145,8 @@ def _diff_risks(changes: Sequence[FileChange]) -> Iterator[Risk]:
         alters_schema = _found(_SCHEMA, lines) or altered_columns & _found(_COLUMN, lines)
         if alters_schema or (kind == "schema" and not moves_data):
             yield Risk("schema", None, change.path)
-        for method, address in _ROUTE.findall("\n".join(change.removed)):
-            # A route that moves to a router of its own keeps only the end of its address.
-            ends = (end.rstrip("/") for other, end in routes if other == method)
-            if not any(map(address.endswith, ends)):
-                yield Risk("interface", None, f"{method.upper()} {address} in {change.path}")
+    for route in removed_routes(source):
+        yield Risk("interface", None, f"{route.method} {route.address or '/'} in {route.path}")
 
 
 def _way_up(lines: Sequence[str]) -> list[str]:
@@ -158,4 +155,5 @@ def _way_up(lines: Sequence[str]) -> list[str]:
 
 
 def _found(pattern: re.Pattern[str], lines: Sequence[str]) -> set[str]:
-    return {found for line in lines for found in pattern.findall(line[:MAX_LINE])}
+    code = (line[:MAX_LINE] for line in lines if not _COMMENT.match(line))
+    return {found for line in code for found in pattern.findall(line)}
