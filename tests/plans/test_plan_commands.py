@@ -68,6 +68,9 @@ def test_a_command_of_several_lines_runs_as_extracted(script):
     assert subprocess.run(["bash", "-c", command], capture_output=True).returncode == 0
 
 
+TABLE = "| Step | Verify | Rollback |\n|-|-|-|\n"
+
+
 @pytest.mark.parametrize(
     ("text", "is_expected", "is_red"),
     [
@@ -84,6 +87,15 @@ def test_a_command_of_several_lines_runs_as_extracted(script):
         ("Run `pytest a.py`.", False, False),
         ("Run `pytest a.py`\nExpected: TBD", False, False),
         ("## Success criteria\n- `pytest a.py`\n- The page should load", False, False),
+        (TABLE + "| Edit `a.py` | `pytest a.py` |\n| Edit `b.py` | It should load |", False, False),
+        (TABLE + "| Edit `a.py` | `pytest a.py` |\n| Must fail on a bad id | |", False, False),
+        (TABLE + "| Edit `a.py` | `pytest a.py` | A revert should do |", False, False),
+        (TABLE + "| Run `pytest a.py` | n/a |", False, False),
+        (TABLE + "| Run `pytest a.py` | 3 tests pass |", True, False),
+        (f"Run `pytest a.py`.\n\n{TABLE}| Edit `b.py` | It should load |", False, False),
+        (block("pytest a.py") + "\n| Case | Expected |\n|-|-|\n| no id | 404 |", True, False),
+        ("| Run | Expected |\n|-|-|\n| `pytest a.py` | 3 failed, red |", True, True),
+        ("1. Run:\n   ```\n   pytest a.py\n   ```\n2. Make `b` return the id.", False, False),
     ],
 )
 def test_expected_results(text, is_expected, is_red):

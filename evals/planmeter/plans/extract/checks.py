@@ -63,6 +63,14 @@ def _result_below(block: Block, following: BlockCommands) -> str:
     """An "Expected:" that follows a command, or "All tests should pass" under a block."""
     for index, (later, given) in enumerate(following):
         text, said = later.text[:MAX_QUOTE], later.prose[:MAX_QUOTE]
+        if later.kind == "row":  # its cells speak of its own step
+            break
+        if later.kind == "header":
+            has_checks = any(one.kind in CHECKS for _, ones in following[index:] for one in ones)
+            is_of_results = says("outcome", said) and later.role != "files" and not has_checks
+            return text if is_of_results else ""
+        if later.role == "rollback" or (later.is_cell and _LABEL_ALONE.fullmatch(text)):
+            continue
         if words("expecting").match(said) or words("done_label").match(said):
             beneath = [
                 child.text[:MAX_QUOTE]
@@ -74,11 +82,21 @@ def _result_below(block: Block, following: BlockCommands) -> str:
             return " ".join([text, *beneath[:1]])
         if later.kind == "heading" or any(command.kind in CHECKS for command in given):
             break
-        if later.kind == "item" and block.kind != "code" and later.parent is not block:
-            break  # another step
+        if _is_another_step(later, block):
+            break
         if says("promised_outcome", said) and not is_bare_list(said):
             return text
     return ""
+
+
+def _is_another_step(later: Block, block: Block) -> bool:
+    """Whether a list item stands outside the step that gives a command."""
+    if later.kind != "item":
+        return False
+    if block.kind != "code":
+        return later.parent is not block
+    step = next((above for above in block.ancestors() if above.kind == "item"), None)
+    return step is not None and step not in later.ancestors()
 
 
 def _result_above(block: Block) -> str:
