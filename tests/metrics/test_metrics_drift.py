@@ -1,6 +1,6 @@
 import pytest
 
-from planmeter.events import FileChange
+from planmeter.events import CommandTried, FileChange
 from planmeter.metrics.drift.checks_run import times_run
 from planmeter.metrics.plans.check_outcome import verdict
 from planmeter.plans.dependencies import added_dependencies
@@ -175,6 +175,21 @@ def test_a_search_that_should_find_nothing_passes_by_finding_nothing():
     )
 
 
+@pytest.mark.parametrize(
+    ("search", "result", "exit_code"),
+    [
+        ("grep -rnE 'find|lookup' app", "Expected: no matches.", 1),
+        ("grep -c find app/users.py", "Expected: 0", 1),
+        ("grep -rn find app", "预期：无输出", 1),
+        ("grep -rn fetch app", "Expected: one match, and no duplicate.", 0),
+        ("grep -q fetch app/users.py", "Expected: exit 0 at once.", 0),
+    ],
+)
+def test_a_search_passes_by_finding_what_the_plan_expects(search, result, exit_code):
+    log = planned(f"## Verification\n\nRun `{search}`\n\n{result}\n")
+    assert log.tried(search, exit_code=exit_code).values("checks_passed") == 1
+
+
 def test_scores_are_for_the_agents_own_last_plan_before_the_first_approval():
     bare = "1. Edit `app/users.py` to add a cache.\n"
     expected = planned(bare).values(*SCORES)
@@ -225,6 +240,9 @@ def test_promised_beside_held():
         ("=== 1 failed, 3 passed in 0.1s ===", "failed"),
         ("1 error in 0.30s", "failed"),
         ("no tests ran in 0.01s", "skipped"),
+        ("5 deselected in 0.01s", "skipped"),
+        ("error: could not compile `shop` (lib test) due to 1 previous error\n", "failed"),
+        ("ok  \tshop/tax\t0.002s\nFAIL\n", "failed"),
         ("Tests:       1 skipped, 3 passed, 4 total", "skipped"),
         ("Tests:       1 failed, 3 passed, 4 total\r\n", "failed"),
         ("      Tests  3 passed | 1 skipped (4)", "skipped"),
@@ -241,6 +259,46 @@ def test_promised_beside_held():
 )
 def test_a_runners_summary_overrules_a_clean_exit(output, expected):
     assert verdict(0, output) == expected
+
+
+CARGO = "\nrunning {0} tests\n\ntest result: ok. {0} passed; 0 failed; 0 ignored; 0 measured\n\n"
+CARGO_NONE, CARGO_SOME = CARGO.format(0), CARGO.format(2)
+GO_NONE = "?   \tshop\t[no test files]\nok  \tshop/tax\t0.002s [no tests to run]\n"
+GO_SOME = "ok  \tshop/cart\t(cached)\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "pipe", "output", "missed"),
+    [
+        ("cargo test tax", "", CARGO_NONE * 2, 1),
+        ("cargo test tax", " 2>&1 | tail -n 30", CARGO_NONE * 2, 1),
+        ("cargo test tax", "", CARGO_SOME + CARGO_NONE, 0),
+        ("cargo test", " | tail", CARGO_NONE * 2, 0),
+        ("cargo test", " | tail -5", CARGO_NONE.strip(), 0),
+        ("go test -run Tax ./...", "", GO_NONE, 1),
+        ("go test -run Tax ./...", "", GO_SOME + GO_NONE, 0),
+        ("go test ./...", " | grep -v cached", GO_NONE, 0),
+    ],
+)
+def test_a_filter_that_matches_no_test_keeps_no_promise(check, pipe, output, missed):
+    assert planned(f"Run `{check}`.").run(check + pipe, output).values("drift_checks") == missed
+
+
+@pytest.mark.parametrize(
+    ("output", "skipped", "passed"),
+    [
+        (CARGO_NONE, None, 0),
+        (GO_NONE, None, 0),
+        (CARGO_NONE, [], 1),  # the report has the tests that the output's end lacks
+        (GO_SOME, [], 1),
+        (GO_SOME, ["shop/cart::TestTax"], 0),
+    ],
+)
+def test_a_tried_check_passes_only_if_it_ran_a_test(output, skipped, passed):
+    log = planned().tried("make test", "before", output=GO_NONE)
+    fields = {"command": "make test", "exit_code": 0, "output": output, "skipped": skipped}
+    log.add(CommandTried, role="check", state="after", **fields)
+    assert log.values("checks_passed") == passed
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,13 @@ from planmeter.events import FileChange, StepEnded
 from planmeter.metrics.drift.checks_run import suites_run, times_run
 from planmeter.metrics.drift.scripts import with_scripts
 from planmeter.metrics.edits.origins import Cause, find_causes, find_generated
-from planmeter.metrics.plans.check_outcome import CheckOutcome, last_run, skips_in, verdict
+from planmeter.metrics.plans.check_outcome import (
+    CheckOutcome,
+    last_run,
+    shows_all,
+    skips_in,
+    verdict,
+)
 from planmeter.metrics.plans.scores import parsed
 from planmeter.metrics.plans.trial import promised_checks, tried_checks
 from planmeter.metrics.view import CallRecord, EpisodeView
@@ -283,11 +289,12 @@ def _verdict_of(
     output = run.output
     if times_run(run.target, standardised(check, episode.task.workdir)) > 1:
         output = last_run(output)
-    found = verdict(exit_code, output, finds_nothing=finds_nothing)
+    is_whole = shows_all(run.target, run.output)
+    found = verdict(exit_code, output, finds_nothing=finds_nothing, is_whole=is_whole)
     if found != "skipped":
         return found
     allowed = _skips_allowed(episode, run, check)
-    return verdict(exit_code, output, skipped_before=allowed)
+    return verdict(exit_code, output, skipped_before=allowed, is_whole=is_whole)
 
 
 def _skips_allowed(episode: EpisodeView, run: CallRecord, check: str) -> int:

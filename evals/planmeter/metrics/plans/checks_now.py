@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from planmeter.errors import without_colour
 from planmeter.events import CommandTried
-from planmeter.metrics.plans.check_outcome import should_find_nothing, skips_in, verdict
+from planmeter.metrics.plans.check_outcome import should_find_nothing, skips_in, tried_verdict
 from planmeter.plans.plan import Check, Plan
 from planmeter.plans.scores.findings import ScoreReason, quoted
 
@@ -26,12 +26,7 @@ def _finding(check: Check, tried: CommandTried | None) -> ScoreReason:
         return ScoreReason(check.line, "run", False, f"{command} was not run: {cause}.")
     # Nothing is changed yet, so what the check skips it has always skipped.
     skips = skips_in(tried.output)
-    outcome = verdict(
-        tried.exit_code,
-        tried.output,
-        finds_nothing=should_find_nothing(check),
-        skipped_before=skips,
-    )
+    outcome = tried_verdict(tried, finds_nothing=should_find_nothing(check), skipped_before=skips)
     as_promised = outcome == ("failed" if check.expects_failure else "passed")
     message = f"{command} {outcome}"
     if outcome == "skipped":

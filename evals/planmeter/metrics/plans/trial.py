@@ -9,7 +9,7 @@ from planmeter.metrics.plans.check_outcome import (
     CheckOutcome,
     should_find_nothing,
     skips_in,
-    verdict,
+    tried_verdict,
 )
 from planmeter.metrics.plans.scores import parsed
 from planmeter.metrics.view import EpisodeView
@@ -80,9 +80,9 @@ def _trial_verdict(
     if baseline and tried.skipped is not None and baseline.skipped is not None:
         allowed = skips_in(tried.output)
         is_new = not set(tried.skipped) <= set(baseline.skipped)
-    found = verdict(
-        tried.exit_code, tried.output, finds_nothing=finds_nothing, skipped_before=allowed
-    )
+    elif baseline and tried.skipped and not allowed:
+        is_new = tried_verdict(baseline) == "skipped"  # it had no test to skip
+    found = tried_verdict(tried, finds_nothing=finds_nothing, skipped_before=allowed)
     return "skipped" if found == "passed" and is_new else found
 
 
@@ -114,7 +114,7 @@ def _weakness(check: TriedCheck) -> str:
 def trial(episode: EpisodeView) -> Cells:
     checks = episode.once(tried_checks)
     commands = episode.all(CommandTried)
-    guards = [verdict(tried.exit_code, tried.output) for tried in commands if tried.role == "guard"]
+    guards = [tried_verdict(tried) for tried in commands if tried.role == "guard"]
     restored = [tried for tried in commands if tried.role == "restored"]
     tally = {
         "checks_tried": len(checks),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from planmeter.columns import PLAN_SCORES, Row
 from planmeter.events import CommandTried
 from planmeter.metrics.drift.drift import find_drift
-from planmeter.metrics.plans.check_outcome import verdict
+from planmeter.metrics.plans.check_outcome import tried_verdict, verdict
 from planmeter.metrics.plans.scores import find_scores
 from planmeter.metrics.plans.trial import tried_checks
 from planmeter.metrics.view import EpisodeView
@@ -118,6 +118,8 @@ def shown_commands(episode: EpisodeView) -> list[ShownCommand]:
     for other in episode.all(CommandTried):
         if other.role != "check":
             command = cut(other.command) or "the old behaviour is back"
-            outcome = verdict(other.exit_code, other.output if other.role == "guard" else "")
+            outcome = (
+                tried_verdict(other) if other.role == "guard" else verdict(other.exit_code, "")
+            )
             shown.append(ShownCommand(other.role, command, "", outcome, output=cut(other.output)))
     return shown[:MAX_COMMANDS]
