@@ -265,14 +265,6 @@ def test_work_that_hangs_ends_a_guard_at_its_first_batch(tmp_path):
     assert grading["output"].count("no result after") == 1
 
 
-@pytest.mark.optin
-def test_a_guard_names_the_files_that_it_has_no_time_for(tmp_path):
-    guarded_by_two_batches(tmp_path, "time.sleep(3600)")
-    [grading] = graded(tmp_path, FIXED)
-    assert grading["passed"]
-    assert "no time for: tests/test_00.py" in grading["output"] and "13 more" in grading["output"]
-
-
 def test_tests_are_counted_from_the_event_to_the_page(tmp_path):
     concern = {"id": "free", "check": f"{PYTEST} test_fines.py -k in_time"}
     python_task(tmp_path, concerns=[concern])

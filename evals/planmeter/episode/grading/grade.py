@@ -15,7 +15,7 @@ from planmeter.episode.grading.checks import (
 )
 from planmeter.episode.grading.compiled_checks import cut_short
 from planmeter.episode.grading.early_exit import can_be_watched
-from planmeter.episode.grading.guard.affected import Guards, affected_tests, with_time_limit
+from planmeter.episode.grading.guard.affected import affected_tests, with_time_limit
 from planmeter.episode.grading.proving import proof_of
 from planmeter.episode.grading.rule import Judgement, judge
 from planmeter.episode.grading.undo.makefiles import MAKEFILES
@@ -43,7 +43,6 @@ class Grade:
     # The tests that failed it, each as "failed", "skipped" or "not run".
     missed: dict[str, str] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # their kinds, by test or by test file
-    too_slow: tuple[str, ...] = ()  # the test files that a guard had no time for
 
     @property
     def passed(self) -> bool:
@@ -56,12 +55,11 @@ class Grade:
 
     @property
     def note(self) -> str:
-        """Which of the agent's files were not graded as it left them, and which tests not run."""
+        """Which of the agent's files were not graded as it left them."""
         kinds = {
             "Changes to tests or their configuration were undone in": self.undone,
             "Files that the repository ignores were left out": self.left_out.ignored,
             "Changes to installed packages were discarded in": self.left_out.installed,
-            "The guard had no time for": self.too_slow,
         }
         return "\n".join(f"{what}: {_listed(paths)}" for what, paths in kinds.items() if paths)
 
@@ -104,21 +102,15 @@ async def grade(
     if not judgement.failures:
         silent = {name: chosen[name] for name in grader.without_report(chosen)}
         judgement += Judgement(await cut_short(sandbox, task, kept, answer, silent))
-    guards = Guards()
     if task.spec.guard == "affected" and task.solutions and not checks and not judgement.failures:
-        guards = await affected_tests(sandbox, task, kept)
-    if guards.checks:  # the reference may have needed nearly all of a check's time
-        patient = with_time_limit(task, 2 * task.spec.check_seconds)
-        guarding = replace(grader, task=patient, references=[guards.reference])
-        judgement += await guarding.judge(kept, guards.checks)
+        judgement += await grader.guard_affected(kept)
     failures = dict(judgement.failures)
     if task.is_question and real_changes(task, work):
         changed = ", ".join(real_changes(task, work))
         failures[UNCHANGED] = f"A question needs no change, but these files changed: {changed}"
     if not task.solutions:
         judgement = replace(judgement, required=frozenset())
-    result = _grade_of(replace(judgement, failures=failures), work, kept)
-    return replace(result, too_slow=tuple(guards.too_slow))
+    return _grade_of(replace(judgement, failures=failures), work, kept)
 
 
 async def _grade_by_verifier(
@@ -166,6 +158,14 @@ class _Grader:
             if not self.task.fixture.spec.services:
                 raise
             return Judgement({MAIN: str(error)})
+
+    async def guard_affected(self, files: Overlay) -> Judgement:
+        guards, reference = await affected_tests(self.sandbox, self.task, files)
+        if not guards:
+            return Judgement({})
+        # The reference may have needed nearly all of a check's time.
+        patient = with_time_limit(self.task, 2 * self.task.spec.check_seconds)
+        return await replace(self, task=patient, references=[reference]).judge(files, guards)
 
     async def force_a_pass(self, files: Overlay, checks: Checks) -> bool:
         """Whether these files, all by themselves, make a failing check pass."""

@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from planmeter.episode.grading.checks import GUARD, run_checks, tests_with
@@ -17,7 +16,6 @@ from planmeter.tasks.proof import Reference
 from planmeter.tasks.task import Task
 
 BATCH_FILES = 32
-CHECKS_ALLOWED = 5  # the time for the tests that one part of the work reaches, in `check_seconds`
 _SPECIAL = re.compile(r"[\[(){}+*?$|]")
 
 
@@ -27,16 +25,6 @@ class GuardedBatch(Record):
     command: str
     reference: Reference
     is_whole: bool  # the runner ended well, so it has run them all
-    seconds: float = 0  # stored, so that the same work meets the same tests each time
-
-
-@dataclass
-class Guards:
-    """The checks that guard against one episode's work."""
-
-    checks: dict[str, str] = field(default_factory=dict)
-    reference: Reference = field(default_factory=dict)  # what each must show
-    too_slow: list[str] = field(default_factory=list)  # the test files that there was no time for
 
 
 def with_time_limit(task: Task, seconds: float) -> Task:
@@ -65,38 +53,26 @@ async def argument_for(sandbox: Sandbox, task: Task, path: str) -> str:
     return path
 
 
-async def affected_tests(sandbox: Sandbox, task: Task, work: Overlay) -> Guards:
-    """Return the checks that run the test files which the work reaches.
+async def affected_tests(
+    sandbox: Sandbox, task: Task, work: Overlay
+) -> tuple[dict[str, str], Reference]:
+    """Return the checks that guard against this work, and what each must show.
 
-    Those that the reference's files reach are batched apart, since most episodes can then share
-    the batches. They have their own time too, so they cannot crowd out the tests of a stray change.
+    They hold every test file that the work reaches, so the machine's speed has no say. Those that
+    the reference's files reach are batched apart, since most episodes can then share the batches.
     """
     solution = {file.path for file in task.solutions[0].files}
     near = await asyncio.to_thread(_distinct_tests, task, work, work.keys() & solution)
     stray = await asyncio.to_thread(_distinct_tests, task, work, work.keys() - solution)
-    guards = Guards()
-    await _add(sandbox, task, list(near.values()), guards)
-    await _add(sandbox, task, [stray[command] for command in stray if command not in near], guards)
-    return guards
-
-
-async def _add(sandbox: Sandbox, task: Task, nearest_first: list[str], guards: Guards) -> None:
-    """Add the files in batches, until they have taken the reference all the time that they have."""
-    seconds_left = CHECKS_ALLOWED * task.spec.check_seconds
-    starts = range(0, len(nearest_first), BATCH_FILES)
-    pending = [nearest_first[start : start + BATCH_FILES] for start in starts]
-    while pending and seconds_left > 0:
-        paths = pending.pop(0)
-        batch = await _guarded_batch(sandbox, task, sorted(paths))
-        seconds_left -= batch.seconds
-        if not batch.is_whole and len(paths) > 1:  # one may have kept the others from running
-            half = len(paths) // 2
-            pending[:0] = [paths[:half], paths[half:]]
-        elif batch.seconds >= task.spec.check_seconds and not batch.reference:
-            guards.too_slow += paths
-        guards.checks |= dict.fromkeys(batch.reference, batch.command)
-        guards.reference |= batch.reference
-    guards.too_slow += [path for paths in pending for path in paths]
+    checks: dict[str, str] = {}
+    reference: Reference = {}
+    for tests in (near, {command: stray[command] for command in stray.keys() - near.keys()}):
+        paths = sorted(tests.values())
+        for start in range(0, len(paths), BATCH_FILES):
+            for batch in await _batches(sandbox, task, paths[start : start + BATCH_FILES]):
+                checks |= dict.fromkeys(batch.reference, batch.command)
+                reference |= batch.reference
+    return checks, reference
 
 
 def _distinct_tests(task: Task, work: Overlay, changed: set[str]) -> dict[str, str]:
@@ -109,20 +85,27 @@ def _distinct_tests(task: Task, work: Overlay, changed: set[str]) -> dict[str, s
     return by_command
 
 
+async def _batches(sandbox: Sandbox, task: Task, paths: list[str]) -> list[GuardedBatch]:
+    """The files as one batch, or in halves if one of them may have kept the others from running."""
+    batch = await _guarded_batch(sandbox, task, paths)
+    if batch.is_whole or len(paths) == 1:
+        return [batch]
+    half = len(paths) // 2
+    return await _batches(sandbox, task, paths[:half]) + await _batches(sandbox, task, paths[half:])
+
+
 async def _guarded_batch(sandbox: Sandbox, task: Task, paths: list[str]) -> GuardedBatch:
     name = f"{GUARD} {paths[0]}"
     limited = task
-    if len(paths) > 1:  # it is halved if it is slow, so give up on it soon
+    if len(paths) > 1:  # which leaves an episode's run of the batch time to spare
         name += f" and {len(paths) - 1} more"
         limited = with_time_limit(task, task.spec.check_seconds / 2)
 
     async def learn(folder: Path) -> None:
         command = _command(task, [await argument_for(sandbox, task, path) for path in paths])
-        began = time.monotonic()
         solved = await run_solution(sandbox, limited, task.solutions[0], {name: command})
         run = solved.runs[name]
         batch = GuardedBatch(command=command, reference={}, is_whole=run.exit_code == 0)
-        batch.seconds = time.monotonic() - began
         if batch.is_whole or (len(paths) == 1 and run.exit_code is not None):
             untouched = await run_checks(sandbox, task, {}, "", {name: command})
             batch.reference = reference_of(task, solved, untouched)
