@@ -126,6 +126,7 @@ def hubs():
 def test_every_documented_command_is_understood(page, tmp_path, hubs):
     write_example_files(page, tmp_path)
     write_task(tmp_path, "ledger-1")
+    (tmp_path / "CLAUDE.md").write_text("Be brief.\n")
     write_harbor_task(tmp_path / "path/to/tasks/greet", reference=NO_IMAGE)
     for name, *words in commands(page):
         command = typer.main.get_command(app).commands[name]

@@ -9,6 +9,7 @@ from support.endpoint import Endpoint
 from support.harbor import FIX as MEND
 from support.harbor import IS_FIXED, rewarding, write_harbor_task
 from support.project import FIX, bash, call, local, read_rows, run, write_files, write_task
+from support.repositories import commit, git
 
 RULE = "Always greet in the manner of a lighthouse keeper.\n"
 OWN_RULE = "The repository's own rule about tabs.\n"
@@ -161,3 +162,25 @@ def test_files_that_cannot_serve_are_refused(tmp_path, monkeypatch, case):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="files="):
         start(["task=greet", "model=sonnet", "files=setup", SANDBOX, "dry_run=true"])
+
+
+def test_arms_that_the_files_leave_alike_are_refused_or_noted(tmp_path):
+    clone = tmp_path / "clone"
+    git(tmp_path, "init", "-q", "clone")
+    for name, files in (("early", {"a.py": "a = 1\n"}), ("late", {"CLAUDE.md": RULE})):
+        write_task(tmp_path, name, files={}, repo={"CLAUDE.md": RULE})
+        source = {"git": {"url": str(clone), "commit": commit(clone, name, files)}}
+        spec = {"fixture": name, "prompt": "Go.", "check": "false"}
+        written = {f"fixtures/{name}/fixture.yaml": source, f"tasks/{name}/task.yaml": spec}
+        write_files(tmp_path, {path: json.dumps(content) for path, content in written.items()})
+    write_task(tmp_path, repo={"CLAUDE.md": RULE})
+
+    def said(tasks, files, status):
+        arguments = ("model=local", "model.name=m", "model.api_base=http://127.0.0.1:9/v1")
+        arguments += (f"task={tasks}", f"files={files}", "dry_run=true")
+        return planmeter("run", *arguments, cwd=tmp_path, status=status).stderr
+
+    assert "files=bare is the same as files=none on every task" in said("early", "none,bare", 2)
+    notes = said("early,late,greet", "none,bare,clone/CLAUDE.md", 0)
+    assert "files=bare is the same as files=none on 1 of 3 tasks (early)" in notes
+    assert "CLAUDE.md is the same as files=none on 2 of 3 tasks (late, greet)" in notes

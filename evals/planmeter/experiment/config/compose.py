@@ -45,6 +45,7 @@ from planmeter.experiment.presets import (
 )
 from planmeter.experiment.sets.choose import choose, measured
 from planmeter.experiment.sets.named import load_named
+from planmeter.experiment.treatments.idle import check_idle_files
 from planmeter.experiment.treatments.pinning import PlanSources, pin_files
 from planmeter.factors import ARM_SETTINGS
 from planmeter.files import read_yaml
@@ -96,7 +97,7 @@ def configure(arguments: Sequence[str]) -> RunRequest:
     measure = None if launch.dry_run else partial(measured, config)
     sources = PlanSources(config, [one.task for one in named])
     choice = choose(sources.tasks, config, measure)
-    notes += sources.pin(choice.tasks)
+    notes += sources.pin(choice.tasks) + check_idle_files(config, choice.tasks)
     tasks = {task.id: task for task in choice.tasks}
     config.tasks = {
         one.task.id: StoredTask(source=one.source, version=one.task.version)
