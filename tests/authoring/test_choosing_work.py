@@ -171,3 +171,15 @@ def test_tests_within_a_rust_file_are_hidden_and_leave_the_solution(crate, tmp_p
 def test_tests_within_a_rust_file_make_a_valid_task(crate, tmp_path):
     commands = ["--toolchain", "rust", "--install", "", "--test", "cargo test --offline"]
     planmeter("new-task", "--repo", crate, "--commit", "HEAD", *commands, cwd=tmp_path)
+
+
+def test_a_test_that_is_added_to_a_mixin_runs_in_each_file_that_inherits_it(tmp_path):
+    mixin = "class Shared:\n    def test_empty(self):\n        pass\n"
+    heir = "from . import Shared\n\n\nclass TestIt(Shared):\n    pass\n"
+    git(tmp_path, "init", "-q")
+    tests = {"tests/__init__.py": mixin, "tests/test_heir.py": heir, "tests/test_apart.py": "a = 1"}
+    commit(tmp_path, "Start", {"box.py": "size = 1\n"} | tests)
+    more = {"tests/__init__.py": mixin + "\n    def test_full(self):\n        pass\n"}
+    commit(tmp_path, "Grow", {"box.py": "size = 2\n", "tests/test_new.py": "b = 1\n"} | more)
+    change = Change.of(History.of(tmp_path), chosen(tmp_path, "HEAD").spans[0])
+    assert change.runnable("pytest") == ["tests/test_heir.py", "tests/test_new.py"]

@@ -325,3 +325,22 @@ def test_a_writer_is_sent_back_and_goes_on_after_an_outage(repo, tmp_path):
     [told] = result.events("user")
     assert SYMPTOM["text"] in told["text"] and CONCERN["symptom"] not in told["text"]
     assert "scribe" in "".join(path.read_text() for path in tmp_path.glob("**/report.md"))
+
+
+def test_what_python_or_the_old_tests_already_give_is_no_need():
+    old = "def fine(days, rate=1):\n    return days * rate\n"
+    new = (
+        "import warnings\n\n\ndef _total(days, rate):\n    return hasattr(days, 'a')\n\n\n"
+        "def fine(days, rate=1, cap=None):\n    warnings.warn('', FutureWarning)\n"
+    )
+    known = "def test_old():\n    fine(1, rate=2)\n"
+    added = (
+        "def test_new():\n    with warnings.catch_warnings(category=FutureWarning):\n"
+        "        assert hasattr(fine(1, rate=3, cap=2), 'real')\n"
+    )
+    needs = needs_of(
+        [EditedFile("tests/test_fines.py", known, known + added)],
+        [EditedFile("fines.py", old, new)],
+        Baseline([("fines.py", old), ("tests/test_fines.py", known)]),
+    )
+    assert {need.text for need in needs} == {"fine", "cap", "FutureWarning"}

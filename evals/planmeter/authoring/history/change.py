@@ -9,10 +9,11 @@ from planmeter.authoring.history.inline_tests import InlineTests, inline_tests_o
 from planmeter.authoring.history.kinds import kind_of
 from planmeter.authoring.new_task import UnsuitableError
 from planmeter.authoring.prompts.edit import EditedFile
-from planmeter.authoring.prompts.message import message_of, title_of
+from planmeter.authoring.prompts.message import message_of, named_in, title_of
 from planmeter.episode.grading.guard.selection import is_runnable
-from planmeter.paths import is_generated, is_source
+from planmeter.paths import is_code, is_generated, is_source
 from planmeter.sandbox.protocol import File
+from planmeter.syntax.symbols import definitions
 from planmeter.tasks.patch import excess_of
 from planmeter.tasks.roles import tests_among
 from planmeter.tasks.tree import require_few_enough
@@ -85,8 +86,32 @@ class Change:
         """Return the test files that the command can be told to run, or none if all must run."""
         if self.inline:
             return []
-        kept = (path for path in self.tests if path in self.after)
-        return [path for path in kept if is_runnable(test_command, path)]
+        kept = [path for path in self.tests if path in self.after]
+        named = [path for path in kept if is_runnable(test_command, path)]
+        mixins = {name for path in kept if path not in named for name in self._test_classes(path)}
+        if not (named and mixins):
+            return named
+        with self.history.reader() as read:
+            heirs = [
+                path
+                for path, blob in self.after.items()
+                if is_runnable(test_command, path)
+                and named_in(read(path, blob).decode(errors="replace"), mixins)
+            ]
+        return sorted({*named, *heirs})
+
+    def _test_classes(self, path: str) -> list[str]:
+        """A helper's classes whose tests the work changes. They run where they are inherited."""
+        if not is_code(path):
+            return []
+        edit = self.edit(path)
+        return [
+            one.parent
+            for one in definitions(path, edit.after)
+            if one.kind == "method"
+            and one.name.startswith("test")
+            and not set(range(one.first_line - 1, one.last_line)).isdisjoint(edit.added_lines)
+        ]
 
     def write_hidden(self, folder: Path) -> None:
         files = {path: self.after[path] for path in self.tests if path in self.after}

@@ -76,7 +76,7 @@ class FromHistory:
             for record in kept:
                 await asyncio.to_thread(self._check_if_edited, record)
         finally:
-            self._sum_up(kept)
+            self._sum_up(kept, has_a_writer=bool(writer))
         return len(kept)
 
     def _check_if_edited(self, record: DraftRecord) -> None:
@@ -86,10 +86,12 @@ class FromHistory:
             record.flags = Fairness(change).flags(prompt, record.waived)
             self._records.save(record)
 
-    def _sum_up(self, kept: Sequence[DraftRecord]) -> None:
+    def _sum_up(self, kept: Sequence[DraftRecord], has_a_writer: bool) -> None:
         flagged = sum(bool(record.flags) for record in kept)
         parts = [f"Tasks kept: {len(kept)}.", spent_on(kept)]
         if self._records.with_tasks():
             page = write_review(self._records)
             parts.append(f"With a warning: {flagged}. Review the prompts in {page}")
         self.say(" ".join(filter(None, parts)))
+        if not has_a_writer and any(one.flags and not one.writer_costs for one in kept):
+            self.say("To have a model draft fuller prompts, add --writer MODEL and run it again.")

@@ -111,8 +111,9 @@ class Fairness:
         # Chinese and Japanese have no spaces, and a word is about two characters.
         words = len(re.findall(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+", prompt))
         if words < FEWEST_WORDS + WORDS_PER_FILE * min(self._size - 1, 10):
-            yield Flag(kind="vague", text="It is too short to say what is wanted")
-        yield from _flag("vague", "It refers to what no agent can read", _OUTSIDE.findall(prompt))
+            yield Flag(kind="vague", text="The prompt is too short to say what is wanted")
+        outside = _OUTSIDE.findall(prompt)
+        yield from _flag("vague", "The prompt refers to what no agent can read", outside)
 
 
 def _flag(kind: FlagKind, text: str, items: Sequence[object]) -> list[Flag]:

@@ -3,9 +3,11 @@
 A need is something that the solution brings in, and that the tests' new lines use.
 """
 
+import builtins
 import keyword
 import posixpath
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +56,8 @@ _KEYWORDS = {
         "super",
     ),
 }
+# Tests use these for their own ends. A class, such as an exception, is often what they expect.
+_PYTHONS_OWN = {*filter(str.islower, dir(builtins)), *sys.stdlib_module_names}
 _ENDS = " \t.,:;!?'\"`()[]"
 
 
@@ -139,10 +143,13 @@ class _NeedFinder:
         for name in sorted(signatures.keys() & called & self._used):
             yield Need("signature", name, certain=not _stands_in(name, self.baseline.tests))
         new = {name for edit in self.solution for name in _new_definitions(edit)}
-        for name in sorted(new & self._used):
+        for name in sorted((new - {"__init__"}) & self._used):
             yield Need("name", name, certain=not _stands_in(name, self.baseline.tests))
         keywords = set(_KEYWORD.findall(self._tested))
         declared = {name for gained in signatures.values() for name in gained} & keywords
+        # A helper that no test calls may only pass on an option that the tests already know.
+        offered = {name for one in signatures.keys() & called for name in signatures[one]}
+        declared -= self._known_members - offered
         declared |= (_matched(_FIELD, self._written) - self._old_words) & self._members
         for name in sorted(declared):
             yield Need("option", name)
@@ -156,6 +163,8 @@ class _NeedFinder:
         values = set(strings).intersection(self._tested_strings)
         quoted = {word for word in _names(*self._tested_strings) if _is_no_prose(word)}
         looked_up = _names(self._tested).intersection(strings)  # as `getattr` finds a test's own
+        if all(edit.path.endswith(".py") for edit in self.tests if edit.is_program):
+            written -= _PYTHONS_OWN - self._members - values
         for word in sorted(written & (self._used | values | quoted | looked_up)):
             if self._is_new(word, has_a_place=word in self._members | values, exported=exported):
                 yield Need("option" if word in self._members | values else "name", word)

@@ -27,6 +27,7 @@ _ENV = {"UV_PYTHON": f"{TOOLCHAIN}/bin/python", "UV_NATIVE_TLS": "true", "UV_LIN
 # A tool that cannot be installed seldom matters to a test. A release of the project itself may
 # come with a plugin, and must not stand in for the code. The toolchain's setuptools is today's,
 # which breaks older tools, and the oldest pytest and setuptools do not run on the oldest Python.
+# An old `py`, left by an old pytest, breaks the later one that a plugin may bring.
 _INSTALL = """set -e
 export UV_PROJECT_ENVIRONMENT=/opt/toolchain
 rm -f /opt/toolchain/lib/python*/site-packages/distutils-precedence.pth  # uv would leave it behind
@@ -40,6 +41,7 @@ $add -r for-tests.txt || {
     xargs -d '\\n' -n 1 -a for-tests.txt env -u UV_EXCLUDE_NEWER $add || true
 }
 env -u UV_EXCLUDE_NEWER uv pip install --resolution lowest-direct 'pytest>=4.6.11' 'setuptools>=44'
+! uv pip show -q py || env -u UV_EXCLUDE_NEWER uv pip install 'py>=1.8.2'
 xargs -ra own-names.txt uv pip uninstall"""
 
 
