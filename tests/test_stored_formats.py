@@ -139,3 +139,12 @@ def test_a_newer_format_is_refused(stored, path, command):
     )
     error = planmeter(*command, cwd=stored, status=2).stderr
     assert "format 99" in error and "Upgrade planmeter" in error
+
+
+def test_rates_that_format_1_did_not_record_are_not_taken_for_a_missing_price(stored):
+    new = shutil.copytree(LATEST / "run", stored / "new")
+    assert "model.price" not in planmeter("compare", stored / "run", new).stdout
+    planmeter("report", stored / "run", new, "--out", stored / "both")
+    report = (stored / "both/report.md").read_text()
+    assert "model.price" not in report and "no listed price" not in report
+    assert "its rates were not recorded" in report

@@ -53,6 +53,8 @@ def test_a_run_that_stops_early_keeps_its_verdict_and_rule(root, tmp_path):
     [decision], [verdict] = first["decisions"], first["verdicts"]
     assert (decision["look"], decision["tasks"], decision["answer"]) == (1, 12, "lower")
     assert (verdict["status"], verdict["alpha"], verdict["tasks"]) == ("worse", 0.001, 12)
+    report = (out / "report.md").read_text()
+    assert "early: plan against direct with scripted after 12 tasks." in report
     assert len(first["rules"]) == 1 and first["missing_episodes"] == 0
     # Though there was room for more, nothing was started beyond the look.
     looked_at = task_order(configure([*LOOKS, *LOCAL]).config)[:12]
@@ -156,6 +158,12 @@ def test_a_win_at_five_percent_is_none_at_an_early_look(tmp_path):
     assert (plain.verdicts, early.verdicts) == (["better"], ["not_enough_evidence"])
     assert plain.effects["pass_rate"]["low"] > 0 > early.effects["pass_rate"]["low"]
     assert plain.summary["rules"] and not early.summary["rules"]
+
+
+def test_repairs_saved_have_the_wider_interval_of_a_look(tmp_path):
+    rows = [row | {"repair_rounds": int(row["outcome"] == "failed")} for row in a_narrow_win(40)]
+    assert "no clear saving" not in report_on(tmp_path, rows, value=100).markdown
+    assert "no clear saving" in report_on(tmp_path, looked(rows, 20), value=100).markdown
 
 
 def test_a_look_that_was_cut_short_is_not_taken(tmp_path):

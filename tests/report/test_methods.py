@@ -70,6 +70,14 @@ def test_the_methods_say_what_the_arms_were_given(stopped, tmp_path):
     assert "someone" not in said and "supplied" not in methods(stopped)
 
 
+def test_a_swept_file_is_named_without_its_path(tmp_path):
+    write_task(tmp_path)
+    (tmp_path / "terse.md").write_text("Be brief.\n")
+    files = f"files=bare,{tmp_path}/terse.md"
+    said = methods(run(tmp_path, [FIX, "Done."], files, "sandbox=bubblewrap").folder)
+    assert "files (bare and terse.md)" in said
+
+
 def test_a_released_run_has_methods_with_its_own_version(tmp_path):
     out = shutil.copytree(RELEASED, tmp_path / "run")
     write_report([out], out)

@@ -10,11 +10,11 @@ from planmeter.analysis.verdict.status import VALUES
 from planmeter.columns import RULES, folder_of
 from planmeter.report.document import Section, Text
 from planmeter.report.formatting import count, dollars
-from planmeter.report.names import in_words, short
+from planmeter.report.names import in_words, labelled, short
 from planmeter.report.results import Results
 from planmeter.report.sections.notices import period
 from planmeter.report.sections.treatments import what_was_given
-from planmeter.report.sources.confounds import recorded_settings
+from planmeter.report.sources.confounds import UNRECORDED, recorded_settings
 from planmeter.report.sources.stored import RunDesign, read_design
 from planmeter.runs.folder import Manifest
 from planmeter.runs.looks import LOOK_LEVELS
@@ -111,14 +111,19 @@ def _design(results: Results) -> Iterator[str]:
         f"We ran {count(len(rows), 'episode')} with planmeter {versions} {period(results.table)}, "
         f"on {count(len(set(map(task_of, rows))), 'task')} in {count(len(results.arms), 'arm')}."
     )
-    factors = [
-        f"{short(name)} ({_distinct(arm.factors.get(name) or 'none' for arm in results.arms)})"
-        for name in results.varying
-    ]
+    factors = [f"{short(name)} ({in_words(_levels(results, name))})" for name in results.varying]
     if factors:
         yield f"The arms differ in {in_words(factors)}."
     agents = _distinct(f"{text(row, 'agent')} {text(row, 'agent_version')}".strip() for row in rows)
     yield f"Each episode ran in a fresh sandbox, with the agent {agents}."
+
+
+def _levels(results: Results, factor: str) -> list[str]:
+    """A file or folder goes by its name, and not by its path on the machine that ran it."""
+    levels = dict.fromkeys(arm.factors.get(factor) or "none" for arm in results.arms)
+    if factor not in ("files", "plans"):
+        return list(map(short, levels))
+    return list(labelled(levels, lambda level: re.sub(r"^[^@]*/(?=[^/])", "", level)))
 
 
 def _tasks(manifest: Manifest, design: RunDesign) -> Iterator[str]:
@@ -186,6 +191,8 @@ def _sampling(settings: Settings, role: str) -> str:
 
 def _price(settings: Settings, role: str) -> str:
     rates = [f"${rate} for {words}" for words, rate in _named(settings, f"{role}.price", RATES)]
+    if settings.get(f"{role}.price") == UNRECORDED:
+        return "its rates were not recorded with its episodes"
     if not rates:
         return "had no listed price when the run began"
     return f"its base rates per million tokens were {in_words(rates)}"
@@ -220,9 +227,19 @@ def _stopping(manifest: Manifest, design: RunDesign) -> Iterator[str]:
     else:
         yield "The run had no rule for stopping on its results."
     if design.until:
-        yield f"This ended {count(len(manifest.decisions), 'comparison')} early."
+        ended = f"This ended {count(len(manifest.decisions), 'comparison')} early"
+        stops = in_words(list(map(_early_end, manifest.decisions)))
+        yield f"{ended}: {stops}." if stops else f"{ended}."
     if design.budget_usd:
         yield f"The budget was {dollars(design.budget_usd)}."
+
+
+def _early_end(decision: Mapping[str, object]) -> str:
+    setup = decision.get("setup")
+    pair = f"{decision.get('treatment')} against {decision.get('baseline')}"
+    if isinstance(setup, dict) and setup.get("model") and decision.get("factor") != "model":
+        pair += f" with {setup['model']}"
+    return f"{short(pair)} after {decision.get('tasks')} tasks"
 
 
 def _losses(results: Results) -> str:

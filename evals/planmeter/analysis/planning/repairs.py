@@ -31,7 +31,7 @@ def repair_price(pair: Pair, value: float, hourly_rate: float | None) -> RepairP
     if count < MIN_TASKS:
         return None
     swapped = [rounds[task][::-1] for task in tasks]
-    saved = intervals.count_difference(swapped)
+    saved = intervals.count_difference(swapped).stricter(pair.strictness)
     if saved.direction() <= 0 or saved.value is None or saved.error is None:
         return RepairPrice(saved)
     extras = intervals.differences([(old_spends[task], new_spends[task]) for task in tasks])
@@ -43,5 +43,6 @@ def repair_price(pair: Pair, value: float, hourly_rate: float | None) -> RepairP
         saved.error**2,
         covariance(costs, intervals.differences(swapped)) / count,
     )
-    bounds = fieller(fmean(costs), saved.value, spreads, t_quantile(1 - ALPHA / 2, count - 1))
+    quantile = t_quantile(1 - ALPHA * pair.strictness / 2, count - 1)
+    bounds = fieller(fmean(costs), saved.value, spreads, quantile)
     return RepairPrice(saved, fmean(costs) / saved.value, bounds)

@@ -172,7 +172,8 @@ class FirstScreen:
         if len(said) == 1 and first.tone == "decided" and len(pairs) == 1:
             return f"{first.text}."
         if len(said) == 1 and first.tone == "decided":
-            return f"{first.text}. All {len(pairs)} comparisons of it agree."
+            every = "Both" if len(pairs) == 2 else f"All {len(pairs)}"
+            return f"{first.text}. {every} comparisons of it agree."
         best = self._best(pairs)
         if best is None:
             return ""

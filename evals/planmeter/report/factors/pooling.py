@@ -10,7 +10,7 @@ from planmeter.columns import COLUMNS, folder_of
 from planmeter.factors import MODE, OWN_COLUMN
 from planmeter.report.names import listed, short
 from planmeter.report.results import Results
-from planmeter.report.sources.confounds import recorded_settings
+from planmeter.report.sources.confounds import comparable, recorded_settings
 from planmeter.report.sources.gather import own_columns
 
 MOST_LEVELS = 12  # a column with more values is an id or a measurement
@@ -106,7 +106,9 @@ def _unlike_runs(results: Results) -> Iterator[str]:
             name
             for pair in results.live_on(factor)
             if factor != MODE  # modes with unlike settings are never paired
-            for name in _unlike(pair, settings(pair.baseline), settings(pair.treatment))
+            for name in _unlike(
+                pair, *comparable(settings(pair.baseline), settings(pair.treatment))
+            )
         }
         if unlike:
             yield (

@@ -3,7 +3,7 @@
 from planmeter.analysis.table import Row, group, text
 from planmeter.columns import FOLDER, SETUP, folder_of
 from planmeter.report.names import short
-from planmeter.report.sources.confounds import recorded_settings
+from planmeter.report.sources.confounds import UNRECORDED, recorded_settings
 from planmeter.report.sources.gather import Table
 from planmeter.report.sources.stored import read_design
 
@@ -17,10 +17,11 @@ def differences(base: list[Row], new: list[Row], *, stored: bool) -> list[tuple[
     names = [name for name in before if name in after]
     if stored:  # the settings themselves are known, so their digest adds nothing
         names = [name for name in before | after if name != "settings"]
+    unknown = tuple(name for side in (before, after) for name in side if UNRECORDED in side[name])
     return [
         (name, _listed(before.get(name)), _listed(after.get(name)))
         for name in names
-        if before.get(name) != after.get(name)
+        if before.get(name) != after.get(name) and not name.startswith(unknown)
     ]
 
 

@@ -13,7 +13,6 @@ from planmeter.analysis.verdict.entries import ABANDONED
 from planmeter.report.document import Block, Cell, Section, Text, explained, grid, plain
 from planmeter.report.formatting import amount, count, p_value, percent, spent
 from planmeter.report.gate.compare import Gate, task_names
-from planmeter.report.names import MOST_LISTED
 from planmeter.report.text_forms import markdown_of
 
 METRICS = {
@@ -37,6 +36,13 @@ RESULTS = {
     "ok": "ok",
     "unseen": "too little data",
     "reported": "not gated",
+}
+LEGEND = {  # by column, since an empty one is not shown
+    "Result": "The results are corrected, so that all tests together raise a false alarm at most "
+    "5% of the time.",
+    "BASE": "Totals are for as many episodes as BASE ran.",
+    "p": "Each p is one-sided and uncorrected.",
+    "Smallest visible change": "A change smaller than the last column could well have gone unseen.",
 }
 JUNIT_TAGS = {"regressed": "failure", "unclear": "error", "unseen": "skipped"}
 
@@ -132,9 +138,10 @@ def _remarks(gate: Gate) -> Iterator[str]:
                 f"{task_names(check.tasks)}. That is within chance or tolerance; more repeats of "
                 "them would tell."
             )
-    unseen = [_name(gate, check) for check in gate.checks if check.status == "unseen"]
+    gated = [check for check in gate.checks if check.status != "reported"]
+    unseen = sum(check.status == "unseen" for check in gated)
     if unseen:
-        yield f"Too little data to see a change in {'; '.join(unseen[:MOST_LISTED])}."
+        yield f"Too little data to see a change in {unseen} of {count(len(gated), 'test')}."
     yield from gate.ungated
     if any(row.get("source") == "replay" for row in gate.base + gate.new):
         yield 'A source replays "model-played" recordings, so this tests the harness and no model.'
@@ -162,12 +169,8 @@ def sections(gate: Gate) -> list[Section]:
         for check in worst_first
     ]
     tolerances = " ".join(f"{name}={size:g}" for name, size in vars(gate.tolerances).items())
-    explanation = (
-        "Each p is one-sided and uncorrected; the results are corrected, so that all tests "
-        "together raise a false alarm at most 5% of the time. A change smaller than the last "
-        "column could well have gone unseen. Totals are for as many episodes as BASE ran. "
-        f"Tolerances: {tolerances}."
-    )
+    legend = [words for column, words in LEGEND.items() if any(row[column] for row in rows)]
+    explanation = " ".join([*legend, f"Tolerances: {tolerances}."])
     settings = [{"Setting": name, "BASE": base, "NEW": new} for name, base, new in gate.differences]
     differences = grid(settings) or [Text("Nothing that the sources record.")]
     parts = {
@@ -189,7 +192,7 @@ def _cases(gate: Gate) -> Iterator[tuple[str, str, str]]:
     ungated = gate.blind_spots + gate.ungated
     if ungated:
         tag = "error" if gate.blind_spots else "skipped"
-        yield "BASE covers all of NEW", tag, " ".join(ungated)
+        yield "All of NEW is gated", tag, " ".join(ungated)
     for check in gate.checks:
         message = _change(check)
         if check.status == "unseen":

@@ -84,7 +84,7 @@ def _way_to_finish(path: Path, run: ScoredRun) -> str:
 
 def _early_stop(decision: Mapping[str, object]) -> str:
     setup, answer = decision.get("setup"), decision.get("answer")
-    model = f" of {setup['model']}" if isinstance(setup, dict) and setup.get("model") else ""
+    model = f" with {setup['model']}" if isinstance(setup, dict) and setup.get("model") else ""
     question = QUESTIONS.get(str(decision.get("question")), "the result")
     relation = "about the same as" if answer == "same" else f"{answer} than"
     found = (

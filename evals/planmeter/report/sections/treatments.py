@@ -8,10 +8,10 @@ from planmeter.report.names import in_words, short
 from planmeter.report.sources.stored import ArmDesign
 
 WEAKENINGS = {
-    "no_checks": "without its checks",
-    "no_step": "without one step, a different one in each repeat",
-    "outline": "as its title and the opening words of its steps",
-    "other_task": "for another task, from the same repository if possible",
+    "no_checks": "given without its checks",
+    "no_step": "given without one step, a different one in each repeat",
+    "outline": "given as its title and the opening words of its steps",
+    "other_task": "replaced by another task's, from the same repository if possible",
 }
 SOUND_PLANS = (
     "The supplied plans were those in the tasks' folders, which know the reference solutions. "
@@ -48,8 +48,10 @@ def _plans(arms: Sequence[ArmDesign], rows: Sequence[Row]) -> Iterator[str]:
         if planner:
             source += f", where {short(' and '.join(planner))} planned"
         yield SOUND_PLANS if arm.plans == "sound" else f"The supplied plans came from {source}."
+    if arms:
+        yield "Only tasks that had such a plan could be chosen."
     if any(row.get("given_plan_tokens") for row in rows):
         yield "An earlier run made and approved those plans, and their cost is left out."
     for arm in arms:
         if arm.weaken in WEAKENINGS:
-            yield f"With weaken={arm.weaken}, the plan was given {WEAKENINGS[arm.weaken]}."
+            yield f"With weaken={arm.weaken}, the plan was {WEAKENINGS[arm.weaken]}."

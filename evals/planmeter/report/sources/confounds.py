@@ -10,9 +10,11 @@ from pydantic import JsonValue
 from planmeter.analysis.table import group, setup_of, text
 from planmeter.columns import Row, folder_of, make_row
 from planmeter.events import EpisodeStarted
+from planmeter.models.settings import MODEL_ROLES
 from planmeter.runs.folder import attempts, read_events
 
 Split = tuple[list[Row], list[str]]  # the rows in their order, some renamed, and notices of that
+UNRECORDED = "unrecorded"  # the first release's episodes hold no rates, even if they had some
 _DIGESTS = re.compile(r"([0-9a-f]{8})_([0-9a-f]{8})")
 
 
@@ -26,7 +28,20 @@ def keep_apart(rows: Sequence[Row]) -> Split:
 def recorded_settings(folder: Path) -> dict[str, str]:
     """A stored episode's settings, by their dotted names."""
     started = read_events(attempts(folder)[-1])[0]
-    return dict(_flat(started.settings, "")) if isinstance(started, EpisodeStarted) else {}
+    if not isinstance(started, EpisodeStarted):
+        return {}
+    settings = dict(_flat(started.settings, ""))
+    for role in MODEL_ROLES:
+        model = started.settings.get(role)
+        if isinstance(model, dict) and "price" not in model:
+            settings[f"{role}.price"] = UNRECORDED
+    return settings
+
+
+def comparable(*sides: Mapping[str, str]) -> list[dict[str, str]]:
+    """Each side's settings, without those that any side did not record."""
+    unknown = tuple(name for side in sides for name in side if side[name] == UNRECORDED)
+    return [{name: side[name] for name in side if not name.startswith(unknown)} for side in sides]
 
 
 def _flat(value: JsonValue, name: str) -> Iterator[tuple[str, str]]:
@@ -97,6 +112,7 @@ def _by_settings(rows: list[Row]) -> Split:
 def _labels(folders: Mapping[str, Path | None]) -> dict[str, str]:
     """For each digest, the settings that set it apart. A CSV knows only the digest itself."""
     known = {digest: recorded_settings(folder) for digest, folder in folders.items() if folder}
+    known = dict(zip(known, comparable(*known.values()), strict=True))
     names = {name for settings in known.values() for name in settings}
     differing = []
     for name in sorted(names):
