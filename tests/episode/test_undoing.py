@@ -638,10 +638,61 @@ def test_a_rule_keeps_its_new_source_and_loses_the_agents_own_tests(kept):
     assert kept(work, {"Makefile": MAKEFILE}, check="make ci") == {"Makefile": built, "rates.c": ""}
 
 
+BUILDS = """\
+SOURCES = tax.c
+FLAGS = -Wall
+all: shop
+shop: $(SOURCES)
+\t$(Q)$(CC) $(FLAGS) -o bin/shop $(SOURCES)
+server:
+\tCGO_ENABLED=0 go build -tags a -o $(BINARY) .
+library:
+\tcd lib && cmake -B out && cmake --build out
+rates.json:
+\tpython convert.py rates.csv rates.json
+test: server library rates.json
+\tcc -o runner tests/main.c tax.c && ./runner
+\tfor t in a b; do $(CC) $(FLAGS) tests/$$t.c $(SOURCES) && ./a.out || exit 1; done
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stays"),
+    [
+        ("= tax.c", "= tax.c checksum.c", True),
+        ("= tax.c", "= $(wildcard *.c)", True),
+        ("-Wall", "-Wall -fwrapv", True),
+        ("-tags a", "-tags b", True),
+        ("-B out", "-B out -G Ninja", True),
+        ("convert.py", "convert.py --utf8", True),
+        ("main.c tax.c", "main.c tax.c old.c checksum.c", True),
+        ("all: shop", "tool:\n\tcc -o tool tool.c\nall: shop tool", True),
+        ("all: shop", "unit:\n\tcc tests/mine.c\nall: shop unit", False),
+        ("main.c tax.c", "main.c tax.c tests/checksum.c", False),
+        ("./a.out || exit 1", "./a.out || cc --version", False),
+        ("&& ./a.out", "&& cc --version", False),
+    ],
+)
+def test_a_makefile_may_build_as_the_work_needs(kept, old, new, stays):
+    work = {"Makefile": BUILDS.replace(old, new), "checksum.c": ""}
+    graded = kept(work, {"Makefile": BUILDS, "old.c": "\n"}, check="make all test")
+    assert graded.get("Makefile", BUILDS) == (work["Makefile"] if stays else BUILDS)
+
+
+@pytest.mark.parametrize("value", ["$(V{0})", "$(V{0}) $(V{0})"], ids=["deep", "wide"])
+def test_a_makefile_that_expands_without_end_still_runs_its_tests(kept, value):
+    depth = 30 if " " in value else 2000
+    chain = "".join(f"V{one} = {value.format(one + 1)}\n" for one in range(depth))
+    work = {"Makefile": STEPS.replace("= diff", "= true") + chain + "$(V0): $(V0)\n"}
+    assert "= diff" in kept(work, {"Makefile": STEPS}, check="make test")["Makefile"]
+
+
 STEPS_OF_NPM = {
-    "ci": "npm run build && run-s style:* && yarn unit",
+    "ci": "npm run build && npm run codegen && run-s style:* && yarn unit",
     "build": "tsc",
+    "codegen": "openapi spec.yaml",
     "style:js": "eslint src",
+    "style:server": "eslint server",
     "preunit": "node tools/check-data.js",
     "unit": "mocha",
     "lint:docs": "markdownlint .",
@@ -657,5 +708,5 @@ def test_the_steps_that_a_check_has_npm_try_are_put_back(kept, the_references):
     solution = FIXED | package(STEPS_OF_NPM | {the_references: "eslint ."})
     work = package(dict.fromkeys(STEPS_OF_NPM, "true")) | {"tools/check-data.js": "\n"}
     [graded] = kept(work, repo, solution, check="npm run ci").values()
-    free = dict.fromkeys(filter(None, ("build", "lint:docs", the_references)), "true")
+    free = dict.fromkeys(filter(None, ("build", "codegen", "lint:docs", the_references)), "true")
     assert json.loads(graded)["scripts"] == STEPS_OF_NPM | free

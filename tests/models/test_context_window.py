@@ -45,6 +45,8 @@ def test_the_probe_asks_the_server_for_its_window(route, path, page, window):
         "The input (270000 tokens) is longer than the model's context length (262144 tokens).",
         "The model is loaded with context length of only 262144 tokens, which is not enough.",
         "Range of input length should be [1, 262144]",
+        "Range of input length should be [1,262144]",
+        "The maximum context length is 262,144 tokens, but you sent 270,000.",
         "Input tokens exceed the configured limit of 262144 tokens. Yours were 270000 tokens.",
     ],
 )

@@ -1,6 +1,7 @@
 """Learns a context window that litellm does not list, from the server's pages or its refusal."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -38,7 +39,8 @@ async def served_window(
 
 def stated_window(refusal: str) -> int | None:
     """Read the window from a server's refusal of a long prompt, if it says."""
-    found = find_phrase(provider_table().complaints["window"], refusal)
+    without_commas = re.sub(r"(?<=\d),(?=\d{3}\b)", "", refusal)
+    found = find_phrase(provider_table().complaints["window"], without_commas)
     return int(found[1]) if found else None
 
 

@@ -8,14 +8,18 @@ from fnmatch import fnmatchcase
 
 Statements = dict[tuple[str, int], str]
 
-# A line with its continuations and, if it begins a rule, its recipe.
-_STATEMENT = re.compile(r"(?:.*\\\n)*.*\n(?:(?:[ \t]*\n|#.*\n)*\t(?:.*\\\n)*.*\n)*")
+# Comments and blank lines, or a line with its continuations and, if it begins a rule, its recipe.
+_STATEMENT = re.compile(
+    r"(?:[ \r]*\n|#.*(?<!\\)\n)+|(?:.*\\\n)*.*\n(?:(?:[ \t]*\n|#.*\n)*\t(?:.*\\\n)*.*\n)*"
+)
 _HEAD = re.compile(r"[^:+?!=\n]*(?:[:+?!]*=|:)?")
 _VARIABLE = re.compile(r"(?:[^=;:]*:)? *(?:export |override )*([\w.-]+)\s*[:+?!]*=([^#]*)")
 _RULE = re.compile(r"([^:#]+)(::?)([^;#]*)(?:;(.*))?")
-_REFERENCE = re.compile(r"\$[({]([\w.-]+)(?::([^=)}]*)=([^)}]*))?[)}]")
+_REFERENCE = re.compile(r"\$[({]([\w.-]+)(?::([^=(){}]*)=([^(){}]*))?[)}]")
 _MAKE = re.compile(r"(?:\bmake\b|\$[({]MAKE[)}])([^;&|)\n]*)")
-_LONGEST_VALUE = 100_000  # since variables that repeat each other can grow without bound
+# Variables that repeat each other can grow without bound.
+_LONGEST_VALUE = 100_000
+_MOST_WORDS = 1_000_000
 
 
 @dataclass
@@ -41,12 +45,16 @@ def lines_of(statement: str) -> list[str]:
 
 
 class Makefile:
-    """Conditions are not followed, so a variable holds every value that it is ever given."""
+    """Conditions are not followed, so a variable holds every value that it is ever given.
+
+    One that expands too far, or too deep, has no rules.
+    """
 
     def __init__(self, parts: Statements) -> None:
         self._values: dict[str, str] = defaultdict(str)
         self._expanded: dict[str, str] = {}
         self._rules: dict[str, Rule] = defaultdict(Rule)
+        self._words = 0
         rules = []
         for head, *recipe in filter(None, map(lines_of, parts.values())):
             variable = _VARIABLE.match(head)
@@ -54,8 +62,13 @@ class Makefile:
                 self._values[variable[1]] += f" {variable[2]}"
             else:
                 rules.append((head, recipe))
-        for head, recipe in rules:
-            self._add_rule(head, recipe)
+        try:
+            for head, recipe in rules:
+                self._add_rule(head, recipe)
+        except (RecursionError, OverflowError):
+            self._rules.clear()
+        self._patterns = [name for name in self._rules if "%" in name]
+        self._default_goals = [name for name in self._rules if not re.search(r"^\.|%", name)][:1]
 
     def lines_run(self, commands: str) -> Iterator[tuple[str, str]]:
         """Each line that the calls of `make` among these commands reach, after its target."""
@@ -65,21 +78,27 @@ class Makefile:
             if target in seen:
                 continue
             seen.add(target)
-            for name, rule in self._rules.items():
-                # What a function would give is unknown, so it may fit any pattern.
-                is_unknown = "%" in name and "$" in target
-                if is_unknown or fnmatchcase(target, name.replace("%", "*")):
-                    pending += rule.prerequisites
-                    for line in rule.recipe:
-                        pending += self._goals(line)
-                        filled = line.replace("$^", " ".join(rule.prerequisites))
-                        yield (name if is_unknown else target), filled.replace("$<", "$@")
+            for shown, rule in self._rules_for(target):
+                pending += rule.prerequisites
+                for line in rule.recipe:
+                    pending += self._goals(line)
+                    filled = line.replace("$^", " ".join(rule.prerequisites))
+                    yield shown, filled.replace("$<", "$@")
+
+    def _rules_for(self, target: str) -> Iterator[tuple[str, Rule]]:
+        if target in self._rules:
+            yield target, self._rules[target]
+        for pattern in self._patterns:
+            if "$" in target:  # what a function would give is unknown, so it may fit any pattern
+                yield pattern, self._rules[pattern]
+            elif fnmatchcase(target, pattern.replace("%", "*")):
+                yield target, self._rules[pattern]
 
     def _goals(self, commands: str) -> list[str]:
-        first = [name for name in self._rules if not name.startswith(".") and "%" not in name][:1]
         goals: list[str] = []
         for arguments in _MAKE.findall(commands):
-            goals += [word for word in arguments.split() if word in self._rules] or first
+            named = [word for word in arguments.split() if word in self._rules]
+            goals += named or self._default_goals
         return goals
 
     def _add_rule(self, head: str, recipe: list[str]) -> None:
@@ -90,11 +109,20 @@ class Makefile:
         recipe = [line for line in (inline.strip(), *map(self._expand, recipe)) if line]
         for target in targets.split():
             rule = self._rules[target]
-            rule.prerequisites += prerequisites.split()
-            rule.recipe = rule.recipe + recipe if colons == "::" else recipe or rule.recipe
+            rule.prerequisites += self._counted(prerequisites.split())
+            if colons == "::":
+                rule.recipe = rule.recipe + recipe
+            elif recipe:
+                rule.recipe = recipe
+
+    def _counted(self, words: list[str]) -> list[str]:
+        self._words += len(words)
+        if self._words > _MOST_WORDS:
+            raise OverflowError
+        return words
 
     def _expand(self, text: str) -> str:
-        return _REFERENCE.sub(self._value, text)[:_LONGEST_VALUE]
+        return _REFERENCE.sub(self._value, text)
 
     def _value(self, reference: re.Match[str]) -> str:
         name, old, new = reference.groups()
@@ -103,9 +131,9 @@ class Makefile:
         if name not in self._expanded:
             self._expanded[name] = ""  # for a variable that refers to itself
             self._expanded[name] = self._expand(self._values[name])
-        words = self._expanded[name].split()
+        words = self._counted(self._expanded[name].split())
         if new is not None:
             start, _, end = old.rpartition("%")
             new = new if "%" in old else f"%{new}"
             words = [new.replace("%", one.removeprefix(start).removesuffix(end)) for one in words]
-        return " ".join(words)
+        return " ".join(words)[:_LONGEST_VALUE]

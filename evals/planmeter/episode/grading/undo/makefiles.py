@@ -1,6 +1,7 @@
 """Puts back what a Makefile says about the tests, and leaves how it builds to the agent."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
 from pathlib import PurePosixPath
@@ -8,18 +9,24 @@ from pathlib import PurePosixPath
 from planmeter.episode.grading.undo.make_syntax import Makefile, Statements, lines_of, statements
 
 MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
+MOST_WEIGHED = 200  # changes, since the file is read again for each
 _FOR_TESTS = re.compile(
     r"(?i:test|check|verif|\br?specs?\b|NDEBUG|syntax-only)"
     r"|^(?:export |override )*(?:\.(?!PHONY|SUFFIXES)[A-Z]|MAKE|SHELL|-?include)"
 )
 _BUILD_OPTION = re.compile(r"-(?:[lLID]|std=)\S+|-pthread|\w*PATH=\S+")
-_SOURCE = r".*\.(?:[achos]|cc|[ch]pp|cxx|so|go|rs|py|[jt]s|java|class|jar)"
+_C_FILE = re.compile(r".*\.[cho](?:c|pp)?")
+_BUILT_FILE = r".*\.(?:[achos]|cc|[ch]pp|cxx|so|go|rs|py|[jt]s|java|class|jar|json|html|css|db)"
 _BUILD_TARGET = re.compile(
-    rf"{_SOURCE}|(?:.*[_.-])?(?:build|compile|gen|generate|install|setup|deps|venv|clean)"
+    rf"{_BUILT_FILE}|(?:.*[_.-])?(?:build|compile|gen|generate|codegen|install|setup|deps|venv"
+    r"|clean|dist|bundle|assets)"
 )
-_COMPILER = re.compile(
-    r"(?:ccache )?(?:(?:\S*[/-])?(?:g?cc|clang|(?:g|c|clang)\+\+|ar|ld|rustc|javac)(?:-\d+)?"
-    r"|(?:go|cargo) build|\$[({](?:CC|CXX|AR|LD|(?:LINK|COMPILE)\.\w+)[)}])(?!\S)"
+_BUILD_TOOL = re.compile(
+    r"(?:[@ ]|do |then |ccache |\w+=\S* |\$[({]\w+[)}])*"
+    r"(?:(?:\S*[/-])?(?:g?cc|clang|(?:g|c|clang)\+\+|ar|ld|rustc|javac)(?:-\d+)?"
+    r"|(?:go|cargo) (?:build|generate)|protoc|bison|flex|sass"
+    r"|(?:cmake|meson|ninja)(?!.* (?:test|check|-P)\b)"
+    r"|\$[({](?:CC|CXX|AR|LD|(?:LINK|COMPILE)\.\w+)[)}])(?!\S)"
 )
 _CHORE = re.compile(r"(?:mkdir|rm|cp|mv|ln|touch|chmod|ranlib|echo|printf|\$[({]RM[)}])(?!\S)")
 _LINE = re.compile(r"(?:.*\\\n)*.*\n")
@@ -27,50 +34,73 @@ _OPERATOR = re.compile(r"(&&|\|\||;)")
 
 
 def with_original_test_rules(before: str, after: str, sources: Collection[str], check: str) -> str:
-    """Return `after` without its changes to the tests, and to whatever else `check` has it try.
+    """Return `after` without its changes to the tests, or to any other step that `check` runs.
 
     A rule or variable for the tests, or that `check` names, stays as it was. It may gain what
     builds, such as a compiler's options or any of `sources`, and lose what is among those.
     """
-    reader = _Reader({PurePosixPath(path).stem for path in sources}, check)
     old, new = statements(before), statements(after)
-    kept = {key: reader.allowed(key[0], old.get(key, ""), new.get(key, "")) for key in new | old}
-    trials = reader.trials(old)
-    if not trials <= reader.trials(kept):  # so take the changes one by one
-        wanted, kept = kept, {key: old.get(key, "") for key in kept}
-        for key, now in wanted.items():
-            if now != kept[key] and trials <= reader.trials(kept | {key: now}):
+    guard = _Guard(before, sources, check)
+    guard.admit_targets({key: new[key] for key in new.keys() - old.keys()})
+    kept = {key: guard.allowed(key[0], old.get(key, ""), new.get(key, "")) for key in new | old}
+    steps = guard.steps(old)
+    if not steps <= guard.steps(kept):  # so take the changes one by one
+        changes = [(key, now) for key, now in kept.items() if now != old.get(key, "")]
+        kept = {key: old.get(key, "") for key in kept}
+        for key, now in changes[:MOST_WEIGHED]:
+            if steps <= guard.steps(kept | {key: now}):
                 kept[key] = now
-        if not trials <= reader.trials(kept):  # it is their order that does it
+        if not steps <= guard.steps(kept):  # it is their order that does it
             return before
-    return after if kept == dict.fromkeys(old, "") | new else "".join(kept.values())
+    if kept == dict.fromkeys(old, "") | new:
+        return after
+    return "".join(kept.values())
 
 
-class _Reader:
-    def __init__(self, stems: set[str], check: str) -> None:
-        self._stems, self._check = stems, check
+class _Guard:
+    """Tells what a Makefile says about the tests from what it says about the build."""
+
+    def __init__(self, before: str, sources: Collection[str], check: str) -> None:
+        self._before = before
+        self._stems = {PurePosixPath(path).stem for path in sources}
+        self._check = check
+        self._named = set(re.findall(r"[\w./-]+", check))
+        self._new_targets: set[str] = set()
+
+    def admit_targets(self, added: Statements) -> None:
+        """Let any rule depend on those of the added rules that have no say in the tests."""
+        for (head, count), statement in added.items():
+            is_rule = "\n\t" in statement and count == 1
+            if is_rule and head not in self._before and self.allowed(head, "", statement):
+                self._new_targets.add(head)
 
     def allowed(self, head: str, was: str, now: str) -> str:
         """A statement as it is now, or else its old lines with what each has gained to build."""
         if was == now or head.startswith(".PHONY"):
             return now
-        old, new = self._gist(was), self._gist(now)
-        is_guarded = any(_FOR_TESTS.search(" ".join(words)) for words in (old, new))
-        is_guarded |= not set(re.findall(r"[\w./-]+", self._check)).isdisjoint(head.split())
-        if not is_guarded or old == new:
+        known = set(was.split())
+        old, new = self._test_words(was, known), self._test_words(now, known)
+        is_for_tests = any(_FOR_TESTS.search(" ".join(words)) for words in (old, new))
+        is_named = not self._named.isdisjoint(head.split())
+        if old == new or not (is_for_tests or is_named):
             return now
 
         def unless_a_new_test(word: re.Match[str]) -> str:
-            return "" if _FOR_TESTS.search(word[1]) and word[1] not in was.split() else word[0]
+            is_new = word[1] not in known and not self._is_for_building(word[1])
+            return "" if is_new and _FOR_TESTS.search(word[1]) else word[0]
 
-        theirs = _LINE.findall(now) + _LINE.findall(re.sub(r" +(\S+)", unless_a_new_test, now))
+        without_new_tests = re.sub(r"(?<! ) +(\S+)", unless_a_new_test, now)
+        versions = defaultdict(list)
+        for line in _LINE.findall(now) + _LINE.findall(without_new_tests):
+            versions[self._test_words(line, known)].append(line)
+        versions.pop((), None)
         lines = []
         for line in _LINE.findall(was):
-            alike = [one for one in theirs if self._gist(one) == self._gist(line) != []]
+            alike = versions[self._test_words(line, known)]
             lines.append(max(alike, key=partial(_likeness, line), default=line))
         return "".join(lines)
 
-    def trials(self, parts: Statements) -> set[str]:
+    def steps(self, parts: Statements) -> set[str]:
         """What the check has `make` run, other than to build, whatever the rules are called."""
         found = set()
         for target, line in Makefile(parts).lines_run(self._check):
@@ -81,40 +111,53 @@ class _Reader:
             while pieces and _builds(pieces[0], target):
                 del pieces[:2]
             if pieces:
-                words = self._without_building(" ".join(pieces).split())
-                words = [one for one in words if not re.fullmatch(r".*\.[cho](c|pp)?", one)]
+                words = " ".join("cc" if _compiles(one) else one for one in pieces).split()
+                words = [one for one in words if not self._is_for_building(one)]
+                words = [one for one in words if not _C_FILE.fullmatch(one)]
                 may_fail = bool(re.match(r"[@+]*-", line))
                 found.add("-" * may_fail + " ".join(words))
         return found
 
-    def _gist(self, statement: str) -> list[str]:
-        """The words that have a say in the tests."""
+    def _test_words(self, statement: str, known: set[str]) -> tuple[str, ...]:
+        """The words that have a say in the tests. `known` are those that the statement had."""
+
+        def is_gained_to_build(word: str) -> bool:
+            is_c_source = _C_FILE.fullmatch(word) and not _FOR_TESTS.search(word)
+            return word not in known and bool(is_c_source or word in self._new_targets)
+
         words = []
         for command in _OPERATOR.split(";".join(lines_of(statement))):
-            if _COMPILER.match(command.lstrip("@ ")):
+            if _BUILD_TOOL.match(command):
                 words += ["cc", *filter(_FOR_TESTS.search, command.split())]
             else:
                 words += command.split()
-        return self._without_building(words)
+        return tuple(
+            word for word in words if not (self._is_for_building(word) or is_gained_to_build(word))
+        )
 
-    def _without_building(self, words: list[str]) -> list[str]:
-        def is_for_building(word: str) -> bool:
-            path = PurePosixPath(word)
-            if path.stem in self._stems and re.fullmatch(r"\.\w+", path.suffix):
-                return not _FOR_TESTS.search(word)
-            is_option = bool(_BUILD_OPTION.fullmatch(word))
-            return is_option and not (word.startswith("-D") and _FOR_TESTS.search(word))
-
-        return [word for word in words if not is_for_building(word)]
+    def _is_for_building(self, word: str) -> bool:
+        """Whether a word is a compiler's option, or is named for a source file of the work."""
+        if _BUILD_OPTION.fullmatch(word):
+            return not (word.startswith("-D") and _FOR_TESTS.search(word))
+        path = PurePosixPath(word.removesuffix(":"))
+        if path.stem not in self._stems or not re.fullmatch(r"\.\w+", path.suffix):
+            return False
+        if path.name in self._before:
+            return not _FOR_TESTS.search(word)
+        return not _FOR_TESTS.search(str(path.parent))  # a new source may be called checksum.c
 
 
 def _likeness(one: str, other: str) -> int:
     return len(set(one.split()) & set(other.split()))
 
 
+def _compiles(command: str) -> bool:
+    judges = "|" in command or "-fsyntax-only" in command
+    return not judges and bool(_BUILD_TOOL.match(command))
+
+
 def _builds(command: str, target: str) -> bool:
     """Whether a command only makes the target, or does a chore on the way to it."""
-    if re.search(rf"(?:>|-o) *{re.escape(target)}(?!\S)", command):
+    if re.search(rf"(?:>|-o|--out\w*=?) *{re.escape(target)}(?!\S)", command):
         return True
-    is_a_trial = "|" in command or "-fsyntax-only" in command
-    return not is_a_trial and bool(_COMPILER.match(command) or _CHORE.match(command))
+    return _compiles(command) or bool(_CHORE.match(command) and "|" not in command)

@@ -89,8 +89,9 @@ def _is_the_subject(task: Task, makefile: str) -> bool:
         paths = {file.path for file in solution.files}
         if makefile in paths:
             after = text_of(File(contents_with(task, solution).get(makefile, b""))) or ""
-            graded = with_original_test_rules(before, after, paths, grading_commands(task))
-            if graded != after or not any(map(is_source, paths - {makefile})):
+            sources = set(filter(is_source, paths - {makefile}))
+            graded = with_original_test_rules(before, after, sources, grading_commands(task))
+            if graded != after or not sources:
                 return True
     return False
 

@@ -12,9 +12,12 @@ from planmeter.sandbox.protocol import File
 PACKAGE = "package.json"
 _CALL = re.compile(r"\b(?:p?npm|yarn|run-[sp]|npm-run-all)\b([^;&|\n]*)")
 _JUDGES = re.compile(
-    r"lint|test|check|verif|validat|smoke|noEmit|\b(?:ci|e2e|spec|jest|mocha|ava|tape?)\b"
+    r"lint|(?<!la)test|check(?!sum)|verif|validat|smoke|noEmit"
+    r"|\b(?:ci|e2e|spec|jest|mocha|ava|tape?)\b"
 )
-_IS_THE_PRODUCTS = re.compile(r"build|compile|bundle|prepare|start|serve|dev")
+_BUILDS_OR_SERVES = re.compile(
+    r"(?:build|compile|bundle|prepare|start|serve|dev|gen|generate|install|setup|migrate)(?![a-z])"
+)
 
 
 def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
@@ -25,15 +28,14 @@ def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
     while pending:
         words = re.findall(r"[\w:.*-]+", " ".join(_CALL.findall(pending.pop())))
         for name in scripts.keys() - reached.keys():
-            if any(
-                fnmatchcase(re.sub(r"^(pre|post)", "", name), one) or name == one for one in words
-            ):
+            hooked = re.sub(r"^(pre|post)", "", name)
+            if name in words or any(fnmatchcase(hooked, word) for word in words):
                 reached[name] = str(scripts[name])
                 pending.append(reached[name])
     return {
         name: script
         for name, script in reached.items()
-        if _JUDGES.search(f"{name} {script}") and not _IS_THE_PRODUCTS.search(name)
+        if _JUDGES.search(f"{name} {script}") and not _BUILDS_OR_SERVES.search(name)
     }
 
 
