@@ -72,3 +72,11 @@ def test_a_given_plan_is_priced_at_its_executors_rates(quote, tmp_path):
     executor = [one.replace("model", "executor", 1) for one in MODEL]
     executor += ["executor.price.input=5", "executor.price.output=5"]
     assert quote(*executor, mode="plan_given") == quote(mode="plan_given", rate=5)
+
+
+def test_arms_with_different_evidence_are_told_apart(quote, tmp_path, capsys):
+    earlier(tmp_path / "pilot", {"input_tokens": 2_000_000, "variant": "hints=true"})
+    price = ["model.price.input=1", "model.price.output=1"]
+    start(["task=greet", "mode=direct", "hints=false,true", *MODEL, *price, "dry_run=true"])
+    named = re.findall(r"hints=(\w+): This rests on", capsys.readouterr().out)
+    assert named == ["false", "true"]

@@ -45,7 +45,7 @@ def dry_run(runtime: Runtime, precision: float | None = None) -> str:
             "A replay is free, and gives no verdict. For the cost of a live run, give model=."
         )
         return "\n".join(lines)
-    lines += [_total(estimates), *_grounds_by_arm(config.arms, estimates)]
+    lines += [_total(estimates), *_grounds_by_arm(runtime, estimates)]
     is_own = any(Path(task.source).is_absolute() for task in config.tasks.values())
     if is_own or any(task.verifier for task in runtime.tasks.values()):
         lines.append("A task that has a solution is proven first, and skipped if the proof fails.")
@@ -164,11 +164,11 @@ def _grounds(one: CostEstimate) -> str:
     return printable(f"This rests on {episodes} of {one.likeness}, in {runs}, and {rough}.")
 
 
-def _grounds_by_arm(arms: Sequence[ArmConfig], estimates: Sequence[CostEstimate]) -> list[str]:
+def _grounds_by_arm(runtime: Runtime, estimates: Sequence[CostEstimate]) -> list[str]:
     names: dict[str, list[str]] = defaultdict(list)
-    for arm, one in zip(arms, estimates, strict=True):
+    for arm, parts, one in zip(runtime.config.arms, runtime.parts, estimates, strict=True):
         if arm.model.target != REPLAY:
-            names[_grounds(one)].append(f"{arm.name} {arm.model.settings.name}")
+            names[_grounds(one)].append(f"{arm.name} {_setup(arm, parts)}")
     if len(names) == 1:
         return list(names)
     return [f"{', '.join(dict.fromkeys(named))}: {text}" for text, named in names.items()]
