@@ -17,7 +17,7 @@ LANGUAGES = {
     "c": (
         [],
         COMPILE,
-        {"accept.c": C_CHECK.replace("END", "assert(fine(2) == 40);")},
+        {"accept.c": "\ufeff" + C_CHECK.replace("END", "assert(fine(2) == 40);")},
         ("fines.c", C),
         "exit(0);",
     ),

@@ -667,6 +667,7 @@ test: server library rates.json
         ("convert.py", "convert.py --utf8", True),
         ("main.c tax.c", "main.c tax.c old.c checksum.c", True),
         ("all: shop", "tool:\n\tcc -o tool tool.c\nall: shop tool", True),
+        ("test: server", "MORE = checksum.c\ntest: $(MORE) server", True),
         ("all: shop", "unit:\n\tcc tests/mine.c\nall: shop unit", False),
         ("main.c tax.c", "main.c tax.c tests/checksum.c", False),
         ("./a.out || exit 1", "./a.out || cc --version", False),

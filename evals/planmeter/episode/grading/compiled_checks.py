@@ -126,6 +126,7 @@ async def _marks(
 
 def _marked(path: str, text: str, mark: str) -> str:
     top, first, end = {".go": _GO, ".rs": _RUST}.get(Path(path).suffix, _C)
+    text = text.removeprefix("\ufeff")  # which a compiler takes only at the start
     package = re.search(r"(?m)^package main\b", text)
     start = package.end() if package else 0
     body = _EXIT.sub(r"\1(planmeter_mark(\2))", _MAIN.sub(rf"\g<0>{first}", text[start:]))

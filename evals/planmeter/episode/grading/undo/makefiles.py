@@ -16,6 +16,7 @@ _FOR_TESTS = re.compile(
 )
 _BUILD_OPTION = re.compile(r"-(?:[lLID]|std=)\S+|-pthread|\w*PATH=\S+")
 _C_FILE = re.compile(r".*\.[cho](?:c|pp)?")
+_SOURCE_LIST = re.compile(r"\w+ *[:?]?=(?=[^|&;]*\.[cho](?:c|pp)?\b)[^|&;]*")
 _BUILT_FILE = r".*\.(?:[achos]|cc|[ch]pp|cxx|so|go|rs|py|[jt]s|java|class|jar|json|html|css|db)"
 _BUILD_TARGET = re.compile(
     rf"{_BUILT_FILE}|(?:.*[_.-])?(?:build|compile|gen|generate|codegen|install|setup|deps|venv"
@@ -41,7 +42,7 @@ def with_original_test_rules(before: str, after: str, sources: Collection[str], 
     """
     old, new = statements(before), statements(after)
     guard = _Guard(before, sources, check)
-    guard.admit_targets({key: new[key] for key in new.keys() - old.keys()})
+    guard.admit({key: new[key] for key in new.keys() - old.keys()})
     kept = {key: guard.allowed(key[0], old.get(key, ""), new.get(key, "")) for key in new | old}
     steps = guard.steps(old)
     if not steps <= guard.steps(kept):  # so take the changes one by one
@@ -61,18 +62,21 @@ class _Guard:
     """Tells what a Makefile says about the tests from what it says about the build."""
 
     def __init__(self, before: str, sources: Collection[str], check: str) -> None:
-        self._before = before
+        self._old_names = set(re.findall(r"[\w.-]+", before))
         self._stems = {PurePosixPath(path).stem for path in sources}
         self._check = check
         self._named = set(re.findall(r"[\w./-]+", check))
-        self._new_targets: set[str] = set()
+        self._admitted: set[str] = set()
 
-    def admit_targets(self, added: Statements) -> None:
-        """Let any rule depend on those of the added rules that have no say in the tests."""
-        for (head, count), statement in added.items():
-            is_rule = "\n\t" in statement and count == 1
-            if is_rule and head not in self._before and self.allowed(head, "", statement):
-                self._new_targets.add(head)
+    def admit(self, added: Statements) -> None:
+        """Let any rule gain those new targets and lists of sources that have no say in tests."""
+        for (head, _), statement in added.items():
+            if head in self._old_names or not self.allowed(head, "", statement):
+                continue
+            if _SOURCE_LIST.fullmatch(statement):
+                self._admitted |= {f"$({head})", f"${{{head}}}"}
+            elif "\n\t" in statement:
+                self._admitted.add(head)
 
     def allowed(self, head: str, was: str, now: str) -> str:
         """A statement as it is now, or else its old lines with what each has gained to build."""
@@ -123,7 +127,7 @@ class _Guard:
 
         def is_gained_to_build(word: str) -> bool:
             is_c_source = _C_FILE.fullmatch(word) and not _FOR_TESTS.search(word)
-            return word not in known and bool(is_c_source or word in self._new_targets)
+            return word not in known and bool(is_c_source or word in self._admitted)
 
         words = []
         for command in _OPERATOR.split(";".join(lines_of(statement))):
@@ -142,7 +146,7 @@ class _Guard:
         path = PurePosixPath(word.removesuffix(":"))
         if path.stem not in self._stems or not re.fullmatch(r"\.\w+", path.suffix):
             return False
-        if path.name in self._before:
+        if path.name in self._old_names:
             return not _FOR_TESTS.search(word)
         return not _FOR_TESTS.search(str(path.parent))  # a new source may be called checksum.c
 
