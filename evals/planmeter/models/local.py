@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
-from weakref import WeakKeyDictionary
+from functools import lru_cache, partial
 
 from planmeter.errors import InputError
 from planmeter.models import ollama
@@ -11,6 +10,7 @@ from planmeter.models.context_window import served_window
 from planmeter.models.formats import chat
 from planmeter.models.formats.chat import encode_message, encode_tool
 from planmeter.models.formats.completion import Completion
+from planmeter.models.formats.encoding import as_json, with_messages
 from planmeter.models.pricing.usage import Json
 from planmeter.models.protocol import Message, ToolSpec
 from planmeter.models.remote import RemoteModel
@@ -28,7 +28,6 @@ class LocalModel(RemoteModel):
         self._base = str(settings.api_base).rstrip("/").removesuffix("/chat/completions")
         self._root = self._base.removesuffix("/v1")
         self._hides_ollama = False
-        self._encoded: WeakKeyDictionary[Message | ToolSpec, bytes] = WeakKeyDictionary()
 
     async def probe(self, tools: Sequence[ToolSpec]) -> float:
         cost = await super().probe(tools)
@@ -98,19 +97,20 @@ class LocalModel(RemoteModel):
         return self.is_ollama
 
     def _body(self, options: Json, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> bytes:
-        """Join a request from pieces that are encoded once, since every turn sends them all."""
-        head = json.dumps(options).removesuffix("}").encode()
-        offered = b',"tools":[%b]' % self._joined(tools) if tools else b""
-        return b'%b%b,"messages":[%b]}' % (head, offered, self._joined(messages))
+        if tools:
+            options = options | {"tools": _encoded_tools(*tools)}
+        key = f"local {self.name}"
+        parts = [one.encodings.get(key) or self._encode_once(one, key) for one in messages]
+        return with_messages(options, parts)
 
-    def _joined(self, parts: Sequence[Message] | Sequence[ToolSpec]) -> bytes:
-        known = self._encoded.get
-        return b",".join([known(part) or self._encode(part) for part in parts])
-
-    def _encode(self, part: Message | ToolSpec) -> bytes:
-        if isinstance(part, ToolSpec):
-            return self._encoded.setdefault(part, json.dumps(encode_tool(part)).encode())
-        return self._encoded.setdefault(part, json.dumps(encode_message(part, self.name)).encode())
+    def _encode_once(self, message: Message, key: str) -> bytes:
+        encoded = message.encodings[key] = as_json(encode_message(message, self.name))
+        return encoded
 
     async def _known_names(self) -> list[str]:
         return await self._served_names(self._base)
+
+
+@lru_cache(maxsize=32)
+def _encoded_tools(*tools: ToolSpec) -> list[Json]:
+    return list(map(encode_tool, tools))

@@ -48,6 +48,11 @@ class Message:
     thought: str = ""  # the reasoning in plain words, as far as the provider shows it
 
     @cached_property
+    def encodings(self) -> dict[str, Any]:
+        """Where a model keeps what it made of the message, for the turns that follow."""
+        return {}
+
+    @cached_property
     def fingerprint(self) -> int:
         """The same for messages that say the same, within one process."""
         return hash((self.text, *(call.arguments for call in self.calls)))

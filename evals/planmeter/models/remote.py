@@ -1,19 +1,19 @@
 """All that a model behind HTTP does, whichever route carries its calls."""
 
 import asyncio
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
-
-from pydantic_core import PydanticSerializationError, to_json
 
 from planmeter.errors import InputError, unknown
 from planmeter.events import ModelReplied, Outage, Usage
 from planmeter.models.formats.completion import Completion
+from planmeter.models.formats.encoding import encode_body
 from planmeter.models.keys import key_variable, provider_for, read_key
 from planmeter.models.pricing.catalog import entry_of
 from planmeter.models.pricing.price import Pricing
@@ -44,14 +44,7 @@ USE_TEXT = (
     "or start the server with tool calling switched on."
 )
 _NOT_FOUND = "was not found"
-
-
-def _as_json(body: Json) -> bytes:
-    """Every turn sends the whole conversation, which `to_json` writes several times as fast."""
-    try:
-        return to_json(body)
-    except PydanticSerializationError:  # half a surrogate pair, or very deep nesting
-        return json.dumps(body).encode()
+_CALLS, _ID = attrgetter("calls"), attrgetter("id")
 
 
 class RemoteModel(ABC):
@@ -98,7 +91,7 @@ class RemoteModel(ABC):
 
     async def request(self, url: str, headers: dict[str, str], body: Json) -> HttpRequest:
         """Make a request ready to send, whether we wrote it or an agent program did."""
-        content = _as_json(self.additions.body(url, body))
+        content = encode_body(self.additions.body(url, body))
         return HttpRequest(url, self.additions.headers(headers), content)
 
     async def learn_window(self) -> None:
@@ -254,7 +247,7 @@ class RemoteModel(ABC):
             call = MeteredCall(self, messages, tools, broken_off.append, probing)
         completion, event = await call.run(partial(self._send, call))
         ids = [one.id for one in completion.calls]
-        earlier = (one.id for message in messages for one in message.calls)
+        earlier = map(_ID, chain.from_iterable(map(_CALLS, messages)))
         if len(set(ids)) < len(ids) or (ids and not set(ids).isdisjoint(earlier)):
             event.quirks.append("repeated_id")
         if as_text and tools and not completion.calls and event.finish != "content_filter":

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from planmeter.models.formats.anthropic import CACHE_MARK
 from planmeter.models.formats.completion import DONE, Completion, failure_kind, finish_of, new_id
+from planmeter.models.formats.encoding import EncodedMessages, as_json
 from planmeter.models.formats.text import (
     clean,
     filled,
@@ -25,26 +25,24 @@ _BLOCKS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 SIGNATURES = ("extra_content", "provider_specific_fields")  # where Gemini's signatures travel
 ECHOED = (*_THOUGHTS, *_BLOCKS, *SIGNATURES)
 _BLOCK_TEXTS = ("text", "summary", "thinking")
-_encoded: WeakKeyDictionary[Message, dict[str, Json]] = WeakKeyDictionary()
 
 
 def conversation(messages: Sequence[Message], model: str, marks: Collection[int]) -> Json:
-    encoded = [_encoded_once(message, model) for message in messages]
+    key = f"chat {model}"
+    encoded = [one.encodings.get(key) or _encode_once(one, model, key) for one in messages]
     for position in marks:
-        encoded[position] = encoded[position] | CACHE_MARK
-    return {"messages": encoded}
+        marked = encoded[position][0] | CACHE_MARK
+        encoded[position] = marked, as_json(marked)
+    return {"messages": EncodedMessages(*zip(*encoded, strict=True))}
 
 
-def _encoded_once(message: Message, model: str) -> Json:
-    """A conversation is sent whole at every turn, so each message is encoded only once."""
-    known = _encoded.setdefault(message, {})
-    if model not in known:
-        fields = encode_message(message, model).items()
-        known[model] = {name: value for name, value in fields if value is not None}
-        if message.role == "assistant":
-            route = provider_named(model.partition("/")[0]).route
-            known[model] = route.assistant_fields | known[model]
-    return known[model]
+def _encode_once(message: Message, model: str, key: str) -> tuple[Json, bytes]:
+    given = encode_message(message, model).items()
+    fields = {name: value for name, value in given if value is not None}
+    if message.role == "assistant":
+        fields = provider_named(model.partition("/")[0]).route.assistant_fields | fields
+    encoded = message.encodings[key] = fields, as_json(fields)
+    return encoded
 
 
 def encode_tool(tool: ToolSpec) -> Json:

@@ -36,7 +36,8 @@ class PromptCounts:
         """Take note of a call, and describe the evidence if its prompt was cut."""
         start = _last_reply(messages)
         earlier, added = messages[:start], messages[start:]
-        before = self._counts.get(_hash(earlier, tools))
+        wording = (*map(_WORDING, tools), *map(_FINGERPRINT, messages))
+        before = self._counts.get(hash(wording[: len(tools) + start]))
         # A template may rightly drop earlier reasoning once the user has spoken.
         may_shrink = self._reasons and any(message.role == "user" for message in added)
         self._reasons |= any([reply.thought, *reply.reasoning.values(), "</think>" in reply.text])
@@ -49,7 +50,7 @@ class PromptCounts:
             most = sum(map(_most_tokens, added))
             self.leave_out_the_cache = growth + dropped < 0 and count < most
             self._learn(growth, words, most)
-        self._keep(_hash(messages, tools), count)
+        self._keep(hash(wording), count)
         return ""
 
     def _keep(self, prompt: int, count: int) -> None:
@@ -64,10 +65,6 @@ class PromptCounts:
             return
         self._growths.add(growth)
         self.are_real |= words >= LONG_STEP or len(self._growths) >= SHORT_STEPS
-
-
-def _hash(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
-    return hash((*map(_FINGERPRINT, messages), *map(_WORDING, tools)))
 
 
 def _last_reply(messages: Sequence[Message]) -> int:
