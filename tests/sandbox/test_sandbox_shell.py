@@ -80,6 +80,10 @@ def test_a_cancelled_command_is_ended(box):
     assert_whole(box)
 
 
+def test_programs_read_utf_8_unless_a_command_names_another_locale(box):
+    assert box.sh("printf é | wc -m; printf é | LANG=C wc -m").split() == ["1", "2"]
+
+
 def test_long_output_keeps_both_ends(box):
     output = box.sh("echo first; yes 日本語 | head -c 50000000; echo last")
     assert len(output) <= MAX_OUTPUT

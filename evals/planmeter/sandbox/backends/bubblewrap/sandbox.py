@@ -24,6 +24,7 @@ from planmeter.sandbox.build.cache import install_packages
 from planmeter.sandbox.protocol import File, SandboxError
 from planmeter.sandbox.shell.init_shell import InitShell
 from planmeter.sandbox.system.etc import etc_folder, program_files, standard_files
+from planmeter.sandbox.system.locales import LOCALES, packed_locales
 
 _ISOLATE = (
     "--unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try "
@@ -79,6 +80,7 @@ class Bubblewrap(BaseSandbox):
         # The empty file and the two folders are places for the host's to be mounted on.
         files = program_files(Path("/etc")) | standard_files() | {"ld.so.cache": File(b"")}
         self._etc = await etc_folder(files, ("alternatives", "pki/ca-trust"))
+        self._locales = await packed_locales()
         try:
             async with self.start(Layout(None, self.caps.folders(0))) as backend:
                 await self.check_programs(backend, "this machine's /usr")
@@ -95,7 +97,7 @@ class Bubblewrap(BaseSandbox):
         program = await self._command(layout)
         ours, theirs = socket.socketpair()
         info, info_theirs = os.pipe()
-        options = [*_arguments(layout, self._etc), "--info-fd", str(info_theirs)]
+        options = [*_arguments(layout, self._etc, self._locales), "--info-fd", str(info_theirs)]
         argv = [*program, *options, *self._prefix, *init_shell.argv]
         as_root = layout.image is not None and layout.image.account().uid == 0
         ended = launch(argv, theirs.detach(), info_theirs, self.owner, as_root)
@@ -189,13 +191,15 @@ def _is_empty(folder: Path) -> bool:
     return os.access(folder, os.R_OK) and not os.listdir(folder)
 
 
-def _arguments(layout: Layout, etc: Path) -> list[str | Path]:
+def _arguments(layout: Layout, etc: Path, locales: Path | None) -> list[str | Path]:
     words: list[str | Path] = [*_ISOLATE.split(), "--setenv", "PATH", layout.path]
     if layout.image:
         words += root_arguments(layout.image, layout, etc)
     else:
         words += ["--uid", str(UID), "--gid", str(UID), "--ro-bind", etc, "/etc"]
         words += _system(layout.network)
+        if locales:
+            words += ["--ro-bind", locales, str(LOCALES)]
         words += _masks(tuple(layout.secret))
     words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind-try", CPUS, CPUS]
     if layout.share:
