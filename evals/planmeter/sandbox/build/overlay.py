@@ -27,14 +27,20 @@ async def lay_down(overlay: Overlay, base: BaseSnapshot, init_shell: InitShell) 
     commands = list(_make_room(files, folders, deleted, base))
     for path, file in files.items():
         commands += _create(path, file)
+    for path, file in files.items():
+        if len(file.content) > INLINE_BYTES:
+            await _run_all(commands, init_shell)
+            await init_shell.write(path, file.content)
+            commands = []
+    if files:  # one date for all, so that no build tool's choice hangs on a tick of the clock
+        commands.append(_on_all(f"touch -chd @{_NOW}", files))
+    await _run_all(commands, init_shell)
+
+
+async def _run_all(commands: list[str], init_shell: InitShell) -> None:
     if commands:
         script = "".join(f"{command} || s=1\n" for command in commands)
         await init_shell.must(f"s=0\n{script}((s == 0))")
-    for path, file in files.items():
-        if len(file.content) > INLINE_BYTES:
-            await init_shell.write(path, file.content)
-    if files:  # one date for all, so that no build tool's choice hangs on a tick of the clock
-        await init_shell.must(_on_all(f"touch -chd @{_NOW}", files))
 
 
 def _on_all(command: str, paths: Iterable[str]) -> str:

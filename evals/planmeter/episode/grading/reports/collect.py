@@ -88,7 +88,7 @@ async def _gather(workspace: Workspace, named: list[str]) -> list[tuple[str, byt
     gathered = await workspace.run_apart(script, GATHER_SECONDS)
     if gathered.exit_code is None:
         raise SandboxError(f"the tests' reports were not gathered in {GATHER_SECONDS} s")
-    if gathered.exit_code != 0:  # there are none
+    if not gathered.output.endswith("found\n"):
         return []
     bundle = await workspace.read(f"{FOLDER}/bundle", MAX_REPORT_BYTES + 1)
     if len(bundle) > MAX_REPORT_BYTES:

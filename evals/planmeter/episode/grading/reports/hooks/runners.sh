@@ -55,7 +55,7 @@ stand_in() {
 }
 
 # gather_reports [XML...]: write each report's name and content to one file, with a NUL after each.
-# Fails where there is none. A file from before the check began is no report of it.
+# Says "found" if there is any. A file from before the check began is no report of it.
 gather_reports() {
     local report found=() builds
     shopt -s nullglob
@@ -74,5 +74,5 @@ gather_reports() {
         tr -d '\0' <"$report"
         printf '\0'
     done >"$reports/bundle"
-    [[ -s $reports/bundle ]]
+    [[ ! -s $reports/bundle ]] || echo found
 }
