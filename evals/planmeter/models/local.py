@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from planmeter.errors import InputError
-from planmeter.models import ollama
 from planmeter.models.context_window import served_window
-from planmeter.models.formats import chat
+from planmeter.models.formats import chat, ollama
 from planmeter.models.formats.chat import encode_message, encode_tool
 from planmeter.models.formats.completion import Completion
 from planmeter.models.formats.encoding import as_json, with_messages

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from planmeter.episode.environment import overlay_of
@@ -74,7 +74,14 @@ async def proof_of(sandbox: Sandbox, task: Task) -> Proof:
     async def make(folder: Path) -> None:
         write_proof(folder / PROOF_FILE, await prove(sandbox, task))
 
-    return read_proof(await remembered_if_valid(task, make) / PROOF_FILE)
+    path = await remembered_if_valid(task, make) / PROOF_FILE
+    return _read_once(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _read_once(path: Path, _date: int) -> Proof:
+    """Each episode asks for the proof, which may list thousands of tests."""
+    return read_proof(path)
 
 
 async def require_no_later_release(sandbox: Sandbox, task: Task) -> None:
