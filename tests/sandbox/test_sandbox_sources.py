@@ -204,6 +204,19 @@ def test_an_images_bashrc_is_never_run(bubblewrap, tmp_path):
         assert box.sh('echo "[$FROM_RC]"; ls /tmp') == "[]\n"
 
 
+@pytest.mark.parametrize("built", [1_600_000_000, 1_790_000_000])
+def test_an_images_build_is_as_fresh_or_stale_as_it_was(bubblewrap, tmp_path, built):
+    dates = {".gitignore": built, "old.c": built - 9, "a.o": built, "new.c": built + 9.5}
+    for name, date in dates.items():
+        File(b"*.o\n" if name == ".gitignore" else bytes(1_100_000)).write(tmp_path / "app" / name)
+        os.utime(tmp_path / "app" / name, (date, date))
+    image = tiny_image(folders={"app": tmp_path / "app"}, workdir="/app")
+    with opened(bubblewrap, environment_of(fixture_of(bubblewrap, tmp_path, image=image))) as box:
+        assert box.sh("ls -t; git status -s").split() == ["new.c", "a.o", "old.c"]
+        box.sh("chmod 644 old.c new.c")
+        assert box.changed() == {}
+
+
 def test_commits_of_one_repository_share_their_disk(bubblewrap, origin, tmp_path, monkeypatch):
     monkeypatch.setattr(history, "STRETCH", 2)
     repo, ids = origin

@@ -19,7 +19,7 @@ from planmeter.sandbox.shell.init_shell import decode, encode, words
 ARCHIVE = "seed.tar"
 SHARE = "/opt/planmeter"  # where a sandbox shows the untouched repository
 INSTALLED_FILES = "/opt/installed-files"
-EPOCH = 1_735_689_600  # 2025-01-01: the date of every untouched file, and of every commit
+EPOCH = 1_735_689_600  # 2025-01-01: the date of every commit, and of files that are no image's
 PAGE = 4096  # bytes; a file in memory takes whole pages
 _FOLDER = "d "  # in a listing
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 from planmeter.events import FileChange, FileMode
-from planmeter.sandbox.build.snapshot import EPOCH, BaseSnapshot
+from planmeter.sandbox.build.snapshot import BaseSnapshot
 from planmeter.sandbox.changes.ignored import IgnoredFiles
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.sandbox.shell.init_shell import encode
@@ -176,7 +176,7 @@ class Tracker:
     def _untouched(self, path: str) -> State:
         member = self._base.members.get(path)
         if member and member.size > MAX_TEXT_BYTES:
-            return Opaque(member.size, EPOCH * 10**9, bool(member.mode & 0o100))
+            return Opaque(member.size, int(member.mtime) * 10**9, bool(member.mode & 0o100))
         return _without_binary(self._base.read(path))
 
 

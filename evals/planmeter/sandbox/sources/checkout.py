@@ -43,7 +43,7 @@ async def check_out(source: Path | Commit, start: Start, owner: int | None, fold
     layout = Layout(None, BUILD_CAPS.folders(0), {SOURCE: shown}, writable={"/build": folder})
     async with build_shell(start, layout, {}) as shell:
         found = await _survey(tree, shell, folder)
-        await asyncio.to_thread(_copy, tree.on_host, found, folder, owner)
+        await asyncio.to_thread(_copy, tree, found, folder, owner)
         for history in found.histories:
             await history.finish()
     await asyncio.to_thread(shutil.rmtree, work)
@@ -93,11 +93,11 @@ async def _survey(tree: _WorkingCopy, shell: Shell, build: Path) -> _Contents:
     return found
 
 
-def _copy(tree: Path, found: _Contents, folder: Path, owner: int | None) -> None:
+def _copy(tree: _WorkingCopy, found: _Contents, folder: Path, owner: int | None) -> None:
     repo = folder / "share/repo"
     for name in found.folders:
         (repo / name).mkdir(exist_ok=True)
         (repo / name).chmod(0o755)
-    share_files(tree, found.files, repo)
-    link_installed(tree, found.installed, folder / "installed", owner)
+    share_files(tree.on_host, found.files, repo, keep_dates=not tree.commit)
+    link_installed(tree.on_host, found.installed, folder / "installed", owner)
     (folder / "files").write_bytes(nul_joined(sorted(found.files)))

@@ -19,17 +19,24 @@ _COPIED_FILES = 200
 _COPIED_BYTES = 4 << 20
 
 
-def share_files(source: Path, files: Iterable[str], target: Path) -> None:
-    """Copy files, with one date. Each content is kept once, however many repositories have it."""
+def share_files(source: Path, files: Iterable[str], target: Path, keep_dates: bool) -> None:
+    """Copy files. Each content is kept once, however many repositories have it.
+
+    They get one date, unless they must `keep_dates` for `make` to tell what an image has built.
+    """
     store = cache_entry("contents")
     store.mkdir(parents=True, exist_ok=True)
     for name in files:
         file, copy = File.read(source / name), target / name
-        kept = store / f"{hashlib.sha256(file.content).hexdigest()}-{file.mode:o}"
+        status = os.lstat(source / name)
+        date = int(status.st_mtime) if keep_dates else EPOCH
+        kept = store / f"{hashlib.sha256(file.content).hexdigest()}-{file.mode:o}-{date}"
+        if keep_dates and (status.st_mtime, status.st_mode & 0o777) == (date, file.mode):
+            kept = source / name
         if not file.link and _linked(kept, copy):
             continue
         file.write(copy)
-        os.utime(copy, (EPOCH, EPOCH), follow_symlinks=False)
+        os.utime(copy, (date, date), follow_symlinks=False)
         if not file.link:
             _linked(copy, kept)
 

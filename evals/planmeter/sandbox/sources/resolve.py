@@ -23,7 +23,7 @@ from planmeter.sandbox.sources.checkout import check_out, files_of
 from planmeter.sandbox.sources.dockerfile import build_from, is_dockerfile
 from planmeter.sandbox.system.image import RootImage
 
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 # A working directory is a mount of its own. It may not lie in the first of these, nor hold any.
 _OURS = (SHARE, TOOLS, TOOLCHAIN, PROJECT, INSTALLED, INSTALLED_HOME)
 _CLOSED = ("/proc", "/dev", "/sys", "/run", "/plans", *_OURS)
