@@ -21,6 +21,7 @@ from planmeter.sandbox.protocol import (
     ThrowawayWrites,
     Workspace,
 )
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.fixture import Fixture
 from planmeter.tasks.patch import MAX_PATCH_BYTES
 from planmeter.tasks.task import Candidate, Task
@@ -135,7 +136,7 @@ async def overlay_of(sandbox: Sandbox, task: Task, candidate: Candidate) -> Over
     async with sandbox.open(environment_of(task.fixture), Options(services=False)) as workspace:
         await workspace.write("/tmp/candidate.patch", candidate.patch)
         applied = await workspace.run_apart(
-            "git apply --whitespace=nowarn /tmp/candidate.patch", PATCH_SECONDS
+            own_script("git apply --whitespace=nowarn /tmp/candidate.patch"), PATCH_SECONDS
         )
         if applied.exit_code != 0:
             patch = task.folder / candidate.name

@@ -9,10 +9,13 @@ from planmeter.agents.instructions import instructs_agents
 from planmeter.episode.grading.verifier.run import state_left
 from planmeter.episode.trial import GIT_IDENTITY
 from planmeter.paths import parents
+from planmeter.sandbox.build.snapshot import EPOCH
 from planmeter.sandbox.protocol import File, Options, Overlay, SandboxLimitError, Workspace
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.fixture import Fixture
 
 GIT_SECONDS = 120
+_DATE = f"export GIT_{{AUTHOR,COMMITTER}}_DATE='{EPOCH} +0000'"
 _NOTES = "/plans/.git-notes"
 _COMMIT = """
 mkdir -p {notes} && git rev-parse HEAD >{notes}/original &&
@@ -69,4 +72,4 @@ async def state_without(
 async def _git(workspace: Workspace, script: str, paths: Collection[str]) -> None:
     command = script.format(notes=_NOTES, paths=shlex.join(sorted(paths)))
     with suppress(SandboxLimitError):  # the sandbox has ended, and the work is graded all the same
-        await workspace.run_apart(f"{GIT_IDENTITY}; {command}", GIT_SECONDS)
+        await workspace.run_apart(own_script(f"{GIT_IDENTITY}; {_DATE}; {command}"), GIT_SECONDS)

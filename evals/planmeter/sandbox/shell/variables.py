@@ -5,7 +5,7 @@ from shlex import quote
 
 from planmeter.sandbox.backends.backend import HOME, SYSTEM_PATH, TOOLCHAIN, TOOLS
 from planmeter.sandbox.build.snapshot import EPOCH
-from planmeter.sandbox.shell.init_shell import words
+from planmeter.sandbox.shell.init_shell import BASH, words
 from planmeter.sandbox.system.image import RootImage
 
 _GIT = {"NAME": "agent", "EMAIL": "agent@localhost", "DATE": f"{EPOCH} +0000"}
@@ -51,3 +51,12 @@ def preamble(variables: Mapping[str, str], processes: int | None, workdir: str) 
     exports = words(f"{name}={value}" for name, value in variables.items())
     limit = f"ulimit -u {processes} 2>/dev/null; " if processes else ""
     return f"export {exports}; ulimit -c 0; {limit}cd {quote(workdir)}"
+
+
+def own_script(script: str) -> str:
+    """Wrap a script of planmeter's, so that it gets our programs and none of a task's variables.
+
+    An image's own `tar` or `find` may be BusyBox's, which lacks options.
+    """
+    bash = words([*BASH, f"export PATH=$1; {script}", "bash"])
+    return f'(PATH={TOOLS}/bin:{SYSTEM_PATH}:$PATH; exec -c {bash} "$PATH")'

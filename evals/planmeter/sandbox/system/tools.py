@@ -15,8 +15,8 @@ from planmeter.sandbox.build.cache import build_once, cache_entry
 from planmeter.sandbox.protocol import File
 
 _PROGRAMS = (
-    "bash git tar find xargs grep sed cat chmod cp date dirname env head ln ls mkdir mv realpath "
-    "rm rmdir sleep sort stat tail timeout touch tr wc"
+    "bash git tar find xargs grep sed cat chmod cp date dirname env head ln ls mkdir mkfifo mv "
+    "realpath rm rmdir sleep sort stat tail tee timeout touch tr wc"
 )
 _CACHE_FORMAT = 1
 _APT_SETTINGS = b'APT::Sandbox::User "root";\n'  # a sandbox has no other user to become

@@ -11,6 +11,7 @@ from planmeter.episode.environment import environment_of
 from planmeter.episode.grading.verifier.scripts import SETUP_SECONDS, upload
 from planmeter.paths import parents
 from planmeter.sandbox.protocol import Options, Sandbox, Workspace
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.fixture import Fixture
 from planmeter.tasks.verifier import Artifact, OwnContainer
 
@@ -44,11 +45,11 @@ async def _packed(workspace: Workspace, artifact: Artifact) -> bytes:
     path = shlex.quote(artifact.path)
     excluded = shlex.join(f"--exclude={pattern}" for pattern in artifact.exclude)
     tar = f"tar -cf {_ARCHIVE} --hard-dereference"
-    await workspace.run_apart(
+    pack = (
         f"rm -rf {_ARCHIVE}; if [ -d {path} ]; then {tar} {excluded} -C {path} .; "
-        f"elif [ -f {path} ]; then {tar} -hP --transform='s,.*,.,' {path}; fi",
-        SETUP_SECONDS,
+        f"elif [ -f {path} ]; then {tar} -hP --transform='s,.*,.,' {path}; fi"
     )
+    await workspace.run_apart(own_script(pack), SETUP_SECONDS)
     try:
         archive = await workspace.read(_ARCHIVE, MAX_ARTIFACT_BYTES + 1)
     except OSError:
@@ -113,6 +114,6 @@ async def lay_down(workspace: Workspace, archives: dict[str, bytes]) -> None:
         # A mount stays, though emptied.
         clear = f"find {shlex.quote(path)} -mindepth 1 -delete 2>/dev/null"
         unpack = f"tar xf {_ARCHIVE} --no-same-owner --keep-directory-symlink -C / && rm {_ARCHIVE}"
-        done = await workspace.run_apart(f"{clear}; {unpack}", SETUP_SECONDS)
+        done = await workspace.run_apart(own_script(f"{clear}; {unpack}"), SETUP_SECONDS)
         if done.exit_code != 0:
             raise ArtifactError(f"{path} could not be unpacked: {done.output.strip()}")

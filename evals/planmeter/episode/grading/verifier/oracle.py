@@ -34,6 +34,7 @@ from planmeter.sandbox.protocol import (
     SandboxLimitError,
     Workspace,
 )
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.fixture import Fixture
 from planmeter.tasks.patch import MAX_PATCH_BYTES, excess_of
 from planmeter.tasks.proof import Expectation, Proof, RewardRule
@@ -185,7 +186,7 @@ async def _diff(workspace: Workspace, fixture: Fixture, files: Overlay) -> bytes
     if not sides:
         return b""
     fault = await upload(workspace, sides)
-    result = await workspace.run_apart(_DIFF, SETUP_SECONDS)
+    result = await workspace.run_apart(own_script(_DIFF), SETUP_SECONDS)
     if fault or result.exit_code != 0:
         raise SandboxError(f"the oracle's change could not be read: {fault or result.output}")
     patch = await workspace.read(f"{_SIDES}/patch", MAX_PATCH_BYTES + 1)

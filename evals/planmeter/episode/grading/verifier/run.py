@@ -22,6 +22,7 @@ from planmeter.sandbox.protocol import (
     Workspace,
     WritableSystem,
 )
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.fixture import Fixture
 from planmeter.tasks.proof import RewardRule
 from planmeter.tasks.rewards import REWARD_FILES
@@ -119,7 +120,7 @@ async def _whereabouts(workspace: Workspace, reports: list[str]) -> list[str]:
         return []
     search = f'ls "$file" || find {LOGS} -name "${{file##*/}}" -print -quit'
     command = f"for file in {shlex.join(sorted(set(reports)))}; do {search}; done 2>/dev/null"
-    return (await workspace.run_apart(command, SETUP_SECONDS)).output.splitlines()
+    return (await workspace.run_apart(own_script(command), SETUP_SECONDS)).output.splitlines()
 
 
 def _own_reports(script: Script) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from planmeter.sandbox.protocol import SandboxError, Workspace
+from planmeter.sandbox.shell.variables import own_script
 from planmeter.tasks.verifier import Script
 
 LOG_FOLDERS = "/logs/agent /logs/artifacts /logs/verifier"  # which Harbor's scripts count on
@@ -34,7 +35,7 @@ async def upload(workspace: Workspace, files: Mapping[str, Path | bytes], first:
         raise SandboxError(f"the task's files could not be copied: {error}") from error
     unpack = f"tar xf {_ARCHIVE} --no-same-owner -C / && rm {_ARCHIVE}"
     done = await workspace.run_apart(
-        f"{first} && mkdir -p {LOG_FOLDERS} && {unpack}", SETUP_SECONDS
+        own_script(f"{first} && mkdir -p {LOG_FOLDERS} && {unpack}"), SETUP_SECONDS
     )
     if done.exit_code == 0:
         return ""

@@ -11,7 +11,7 @@ watch_runners() {
     local pipe=$reports/pytest\$PYTEST_CURRENT_TEST
     mkfifo "$pipe"
     cat <"$pipe" >"$reports/results/all.pytest" &
-    export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml='$pipe' $2"
+    export PYTEST_ADDOPTS="${PYTEST_ADDOPTS-} --junitxml='$pipe' ${2-}"
 
     { (__check=$1; set --; eval "$__check") 249>&-; } 249>"$pipe"
     status=$?
@@ -28,30 +28,35 @@ watch_exits() {
 set_hooks() {
     local hooks=$reports/hooks target
     : >"$reports/began"
+    # $BASH may not start without its wrapper. With -p, it passes over BASH_ENV and SHELLOPTS.
+    hash bash
+    local bash="${BASH_CMDS[bash]} -p"
 
     # A check may set these variables itself, so a stand-in for each interpreter sets them again.
-    local python="[[ \$PYTHONPATH == $hooks* ]] || export PYTHONPATH=$hooks\${PYTHONPATH:+:\$PYTHONPATH}"
-    local node="[[ \$NODE_OPTIONS == *$hooks* ]] || export NODE_OPTIONS=\"--require $hooks/preload.cjs \$NODE_OPTIONS\""
+    local python="[[ \${PYTHONPATH-} == $hooks* ]] || export PYTHONPATH=$hooks\${PYTHONPATH:+:\$PYTHONPATH}"
+    local node="[[ \${NODE_OPTIONS-} == *$hooks* ]] || export NODE_OPTIONS=\"--require $hooks/preload.cjs \${NODE_OPTIONS-}\""
     eval "$python; $node"
     stand_in python "$python"
     stand_in python3 "$python"
     stand_in node "$node"
     stand_in go ". $hooks/go.sh"
     stand_in rustdoc ". $hooks/rustdoc.sh"
-    [[ $RUSTDOC || ! -e $reports/bin/rustdoc ]] || export RUSTDOC=$reports/bin/rustdoc
+    [[ ${RUSTDOC-} || ! -e $reports/bin/rustdoc ]] || export RUSTDOC=$reports/bin/rustdoc
     chmod -R +x "$reports/bin"
     export PATH=$reports/bin:$PATH
 
     for target in {X86_64,AARCH64}_UNKNOWN_LINUX_{GNU,MUSL}; do
-        export "CARGO_TARGET_${target}_RUNNER=$BASH $hooks/cargo.sh $reports"
+        export "CARGO_TARGET_${target}_RUNNER=$bash $hooks/cargo.sh $reports"
     done
 }
 
 # stand_in PROGRAM LINE: put a script first on the path that runs LINE, and then the real program.
 stand_in() {
     hash "$1" 2>/dev/null || return 0
-    printf '#!%s\nreports=%q real=%q\n%s\nexec "$real" "$@"\n' \
-        "$BASH" "$reports" "${BASH_CMDS[$1]}" "$2" >"$reports/bin/$1"
+    # A shim such as pyenv's may look along the path, and come back here without end.
+    local once='[[ $PLANMETER_STARTED != "$$$real" ]] || PATH=${PATH//"$reports/bin:"}'
+    printf '#!%s\nreports=%q real=%q\n%s\n%s\nPLANMETER_STARTED=$$$real exec "$real" "$@"\n' \
+        "$bash" "$reports" "${BASH_CMDS[$1]}" "$2" "$once" >"$reports/bin/$1"
 }
 
 # gather_reports [XML...]: write each report's name and content to one file, with a NUL after each.
