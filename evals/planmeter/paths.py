@@ -1,7 +1,7 @@
 """What the path of a repository's file says of it, and what stands for that path."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 _TEST_PATH = re.compile(
@@ -54,6 +54,8 @@ _GENERATED_SOURCE = re.compile(
     r"\.(?:min\.(?:js|css)|(?:js|css|ts)\.map|pb(?:\.gw)?\.(?:go|cc|h)|g\.dart|generated\.\w+)$"
     r"|\.(?:snap|ambr)$|_pb2(?:_grpc)?\.pyi?$|(?:^|/)__generated__/"
 )
+_INSTALLATION = re.compile(r"(?:[^/]+/)*?node_modules(?=/)|.+(?=/pyvenv\.cfg$)")
+_FEWEST_COPIED = 5  # a new folder may share fewer names with the repository by chance
 _PLAN_FOLDER = re.compile(r"(^|/)\.(claude[^/]*|opencode|qwen|gemini(/tmp/.+)?)/plans/")
 # A new migration's number cannot be known beforehand, so plans write `xxxx_add_column.py`.
 _PLACEHOLDER = re.compile(r"<[^>/]*>|(?<![A-Za-z])(?:[xX]{3,}|N{3,})(?![A-Za-z])")
@@ -97,6 +99,27 @@ def is_lock_file(path: str) -> bool:
 def is_generated(path: str) -> bool:
     """Whether a file's name shows that a program wrote it: litter, a lock file, or its output."""
     return is_litter(path) or is_lock_file(path) or _GENERATED_SOURCE.search(path) is not None
+
+
+def installed_among(paths: Collection[str], original: Collection[str]) -> set[str]:
+    """The paths in a new virtual environment, `node_modules` or copy of the `original` files."""
+    folders = {match[0] for match in map(_INSTALLATION.match, paths) if match}
+    folders |= _copies(set(paths), original)
+    if not folders:
+        return set()
+    folders -= {folder for path in original for folder in parents(path)}
+    return {path for path in paths if not folders.isdisjoint(parents(path))}
+
+
+def _copies(paths: set[str], original: Collection[str]) -> set[str]:
+    """The folders that hold every original file, as a worktree does, unless the files moved."""
+    if len(original) < _FEWEST_COPIED or len(paths) < len(original):
+        return set()
+    if 2 * len(paths.intersection(original)) > len(original):
+        return set()
+    ending = f"/{min(original)}"
+    folders = {path.removesuffix(ending) for path in paths if path.endswith(ending)}
+    return {top for top in folders if all(f"{top}/{path}" in paths for path in original)}
 
 
 def is_plan_file(path: str) -> bool:

@@ -191,6 +191,12 @@ def test_a_reviewed_diff_shows_nothing_from_outside_the_repository(tmp_path):
     assert "link.txt" in result.output and "not for the reviewer" not in result.output
 
 
+def test_a_reviewed_diff_shows_no_virtual_environment(root):
+    make = call("Bash", command="mkdir env && echo installed | tee env/pyvenv.cfg > env/pip.py")
+    result = run(root, [FIX, make, "Done."], "mode=direct_reviewed", "user=terminal", stdin="a\n")
+    assert "greeting.txt" in result.output and "pip.py" not in result.output
+
+
 def test_the_reviewer_finds_the_file_of_a_function_that_the_plan_names(tmp_path):
     write_task(
         tmp_path,

@@ -220,3 +220,38 @@ def test_an_abandoned_attempt_is_rework_whatever_its_name_or_type(path):
 def test_samples_notes_and_backups_are_scratch(path, command):
     log = Log({"app/a.py": "a\n"}).write({path: WRONG}).run(command).write({path: None})
     assert log.values(*REWORK, "scratch_files") == (0, 0, 0, 1)
+
+
+@pytest.mark.parametrize("order", [["ab"], ["a", "b"], ["b", "a"]])
+def test_own_lines_that_move_to_a_new_file_are_no_rework_though_the_old_file_stays(order):
+    own = numbered("value_{} = 1", 10)
+    moved = {"a": "from b import *\n", "b": own}
+    log = Log({"a.py": "start()\n"}).write({"a.py": "start()\n" + own}).run()
+    for names in order:
+        log.write({f"{name}.py": moved[name] for name in names})
+    assert log.values("lines_reworked", "rework_loops") == (0, 0)
+    log.run().write({"b.py": own.replace("value_3 = 1", "value_3 = 2")})
+    assert log.values("lines_reworked", "rework_loops") == (1, 1)
+
+
+@pytest.mark.parametrize(("name", "kept"), [("b.py", 4), ("a.py.bak", 100)])
+def test_an_attempt_is_not_saved_by_a_backup_or_by_a_few_lines_in_a_new_file(name, kept):
+    log = Log({"a.py": "start()\n"}).write({"a.py": "start()\n" + WRONG}).run()
+    log.write({"a.py": "start()\n", name: numbered("wrong_{} = 1", kept)})
+    assert log.values("lines_reworked", "rework_loops") == (100, 1)
+
+
+@pytest.mark.parametrize("folder", ["venv", "api/.env311"])
+def test_a_virtual_environment_that_git_does_not_ignore_is_no_work(folder):
+    made = ("pyvenv.cfg", "bin/activate", "lib/python3.12/site-packages/pip/main.py")
+    log = Log(APP).shell(f"python -m venv {folder}", {f"{folder}/{name}": WRONG for name in made})
+    log.write({"app/main.py": "begin()\n", "node_modules/a/index.js": WRONG}, "Bash")
+    assert log.values(*REWORK, "files_changed") == (1, 0, 0, 1)
+
+
+def test_a_worktree_in_the_repository_is_no_work_but_a_move_of_all_files_is():
+    files = {f"app/m{number}.py": f"value = {number}\n" for number in range(6)}
+    copy = {f"base/{path}": text for path, text in files.items()}
+    log = Log(files).shell("git worktree add base HEAD", copy).write({"app/m0.py": "value = 9\n"})
+    assert log.values("lines_written", "files_changed") == (1, 1)
+    assert Log(files).write(dict.fromkeys(files) | copy, "Bash").values("files_changed") == 12

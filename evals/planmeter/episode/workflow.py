@@ -21,6 +21,7 @@ from planmeter.episode.treatments.hiding import state_without
 from planmeter.episode.treatments.plans import GivenPlan
 from planmeter.episode.users.failure import report_failure
 from planmeter.events import MAX_FAILED_TESTS, Graded, Phase, PromptKind
+from planmeter.paths import installed_among
 from planmeter.sandbox.protocol import LeftOut, Options, Overlay, Sandbox, SandboxLimitError
 
 
@@ -145,7 +146,9 @@ class Workflow:
         for rejections in range(self._mode.max_rejections + 1):
             if not session.going:
                 return
-            changes = changes_of(self._task.fixture, await session.work())
+            fixture, work = self._task.fixture, await session.work()
+            written = work.keys() - installed_among(work, fixture.files)
+            changes = changes_of(fixture, {path: work[path] for path in written})
             review = await session.user.review_diff(changes)
             session.heard(last_word(review, rejections < self._mode.max_rejections, self._mode))
             if review.decision != "revise" or not session.going:

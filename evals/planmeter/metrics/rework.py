@@ -7,7 +7,7 @@ from itertools import groupby
 from planmeter.columns import Cells
 from planmeter.metrics.edits.history import FileEdit, histories_of, undone_lines
 from planmeter.metrics.edits.layout import EditParts, Reflow, split_layout
-from planmeter.metrics.edits.moves import follow_moves
+from planmeter.metrics.edits.moves import follow_moves, moved_out
 from planmeter.metrics.edits.scratch import scratch_files
 from planmeter.metrics.view import EpisodeView
 
@@ -37,6 +37,7 @@ def rework(episode: EpisodeView) -> Cells:
 def find_rework(episode: EpisodeView) -> Rework:
     histories = follow_moves(histories_of(episode))
     scratch = scratch_files(episode, histories)
+    moved = moved_out(histories)
     found = Rework()
     for path, edits in histories.items():
         parts = [_parts(edit) for edit in edits]
@@ -44,7 +45,7 @@ def find_rework(episode: EpisodeView) -> Rework:
         if path not in scratch:
             found.written += written
             if len(edits) > 1:
-                _add_rework(found, path, list(zip(edits, parts, strict=True)), written)
+                _add_rework(found, path, list(zip(edits, parts, strict=True)), written, moved)
         elif not edits[0].by_tool:
             found.scratch[path] = written
     return found
@@ -59,7 +60,11 @@ def _parts(edit: FileEdit) -> EditParts:
 
 
 def _add_rework(
-    found: Rework, path: str, edits: list[tuple[FileEdit, EditParts]], written: int
+    found: Rework,
+    path: str,
+    edits: list[tuple[FileEdit, EditParts]],
+    written: int,
+    moved: dict[tuple[str, int], Counter[str]],
 ) -> None:
     """Count one file's rework. It cannot pass `written`, however a formatter broke the lines."""
     net: Counter[str] = Counter()
@@ -70,6 +75,10 @@ def _add_rework(
                 _hand_over(net, reflow, earlier)
             if edit.change.status == "deleted" and not edit.change.removed:
                 removed = list(net.elements())  # a transcript need not hold a deleted file's lines
+            if (path, edit.position) in moved:
+                own = moved[path, edit.position] & Counter(removed) & net
+                _hand_over(net, Reflow(list(own.elements()), []), earlier)
+                removed = list((Counter(removed) - own).elements())
             for line in added + removed:
                 earlier.setdefault(line, net[line])
             undone = undone_lines(net, added, removed)[:written]

@@ -20,6 +20,7 @@ from planmeter.events import (
     UserResponded,
 )
 from planmeter.metrics.changes import net_changes
+from planmeter.paths import installed_among
 from planmeter.plans.plan import Plan
 from planmeter.plans.workdir import standardised
 
@@ -67,7 +68,7 @@ class EpisodeView:
         self.started = events[0]
         self.task = self.started.task
         self.ended = events[-1] if isinstance(events[-1], EpisodeEnded) else None
-        self.timeline = _join_calls(events, self.task.workdir)
+        self.timeline = _join_calls(_without_installed(events, self.task.files), self.task.workdir)
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         for entry in self.timeline:
             self._by_kind[type(entry)].append(entry)
@@ -155,6 +156,19 @@ class EpisodeView:
 
 def _approves_plan(response: UserResponded) -> bool:
     return response.to == "plan" and response.decision == "approve"
+
+
+def _without_installed(events: Sequence[Event], original: Sequence[str]) -> Sequence[Event]:
+    """The events without the installations and copies that git was not told to ignore."""
+    steps = [(at, event) for at, event in enumerate(events) if type(event) is StepEnded]
+    installed = installed_among({one.path for _, step in steps for one in step.changes}, original)
+    if not installed:
+        return events
+    kept = list(events)
+    for at, step in steps:
+        changes = [change for change in step.changes if change.path not in installed]
+        kept[at] = step.model_copy(update={"changes": changes})
+    return kept
 
 
 def _join_calls(events: Sequence[Event], workdir: str) -> list[Event | CallRecord]:

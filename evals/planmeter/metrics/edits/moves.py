@@ -4,12 +4,15 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from heapq import nsmallest
 from itertools import islice
+from math import inf
 from posixpath import basename
 
 from planmeter.metrics.edits.history import FileEdit, Histories, digest
+from planmeter.paths import is_code
 
 RARE_KEYS = 8  # by which a deleted file's successor is looked up
 FILES_A_KEY = 4
+FEWEST_MOVED = 3  # fewer lines are alike by chance
 
 Key = str | int | tuple[str, ...]  # a line, the digest of all lines, or the end of a path
 
@@ -69,6 +72,33 @@ def follow_moves(histories: Histories) -> Histories:
             new.claim(path)
             new.claim(old)
     return histories
+
+
+def moved_out(histories: Histories) -> dict[tuple[str, int], Counter[str]]:
+    """The lines that went from a file into new files that stayed, by its path and position.
+
+    They are most of what the edit removed, and arrived between the file's edits before and after.
+    """
+    arrivals: defaultdict[str, set[int]] = defaultdict(set)
+    for path, edits in histories.items():
+        is_new = edits[0].change.status == "created" and edits[-1].change.status != "deleted"
+        if is_new and is_code(path):
+            for line in edits[0].change.added:
+                arrivals[line].add(edits[0].position)
+    if not arrivals:
+        return {}
+    found = {}
+    for path, edits in histories.items():
+        ends = [*(edit.position for edit in edits[2:]), inf]
+        for previous, edit, end in zip(edits, edits[1:], ends, strict=False):
+            moved = Counter(
+                line
+                for line in edit.change.removed
+                if any(previous.position < at < end for at in arrivals.get(line, ()))
+            )
+            if len(moved) >= FEWEST_MOVED and 2 * moved.total() > len(edit.change.removed):
+                found[path, edit.position] = moved
+    return found
 
 
 def _successor(old: str, histories: Histories, new: _NewFiles) -> str | None:
