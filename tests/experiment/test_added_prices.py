@@ -1,5 +1,6 @@
 """A price can be added to a stored run, and `resume` says truly why it cannot go on."""
 
+import re
 import shutil
 
 import pytest
@@ -15,7 +16,7 @@ from planmeter.runs.folder import Manifest, RunFolder
 from support.cli import planmeter
 from support.endpoint import Endpoint
 from support.logs import Log
-from support.project import FIX, bash, local, read_rows, run, write_task
+from support.project import FIX, SUBMIT, bash, local, read_rows, run, write_task
 from support.running import PRICE, spent_on_episodes
 
 RATES = ["model.price.input=1000", "model.price.output=10000"]  # Log's reply then costs $0.20
@@ -67,6 +68,18 @@ def test_a_rate_for_the_cache_joins_those_that_the_run_had(tmp_path):
     assert "output=20000" in other.stderr
     planmeter("resume", done.folder, "model.price.cache_read=10000")
     assert float(read_rows(done.folder)[0]["cost_usd"]) == pytest.approx(0.6 + 0.2 + 1)
+
+
+def test_the_prices_that_a_report_asks_for_are_those_that_it_lacks(tmp_path):
+    write_task(tmp_path)
+    executor = ["executor=local", "executor.name=cheap", "executor.api_base={url}"]
+    cached = {"usage": (100, 60, 10)}
+    script = {"scripted": [SUBMIT], "cheap": [{}, FIX | cached, "Done."]}
+    done = run(tmp_path, script, "mode=plan", *executor, *PRICE)
+    assert "1 of 1 episode (cheap)" in done.output
+    asked = re.findall(r"(\S+)=DOLLARS", done.output)
+    planmeter("report", done.folder, *(f"{rate}=1" for rate in asked))
+    assert read_rows(done.folder)[0]["cost_usd"]
 
 
 def test_each_model_takes_its_own_price_and_no_stored_cost_changes(stored):

@@ -17,6 +17,7 @@ from planmeter.report.names import listed, short
 from planmeter.report.results import Results
 from planmeter.report.sections.given import unused
 from planmeter.report.sources.gather import Table
+from planmeter.report.verdicts.losses import missing_rates, price_overrides, unpriced_role
 
 ORIGINS = {
     "replay": (
@@ -107,7 +108,7 @@ def _price_notice(results: Results) -> Iterator[str]:
     if not unpriced or (len(unpriced) == len(counted) and not numbers(counted, "total_tokens")):
         return
     some = f"{len(unpriced):,} of {count(len(counted), 'episode')}"
-    models = sorted({text(row, "model") for row in unpriced} - {""})
+    models = sorted({text(row, unpriced_role(row)) for row in unpriced} - {""})
     if models:
         some += f" ({listed(models)})"
     notice = f"No price is known for {some}, so their cost is empty."
@@ -115,13 +116,9 @@ def _price_notice(results: Results) -> Iterator[str]:
 
 
 def _price_remedy(unpriced: list[Row]) -> str:
-    cached = [
-        kind for kind in ("cache_read", "cache_write") if any(numbers(unpriced, f"{kind}_tokens"))
-    ]
-    why, kinds = "", ["input", "output", *cached]
-    if cached and all(row.get("uncached_cost_usd") is not None for row in unpriced):
-        why, kinds = "The server reported cached tokens, which need a rate of their own. ", cached
-    rates = " ".join(f"model.price.{kind}=DOLLARS" for kind in kinds)
+    why, rates = "", price_overrides(unpriced)
+    if "input" not in missing_rates(unpriced):
+        why = "The server reported cached tokens, which need a rate of their own. "
     return (
         f"{why}Give dollars per million tokens with planmeter report RUN {rates}, or fill in "
         "cost_usd in a CSV. Until then, their tokens stand in for it as far as they can."

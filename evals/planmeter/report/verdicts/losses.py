@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from planmeter.analysis.table import Row, group, text
+from planmeter.analysis.table import Row, group, numbers, text
 from planmeter.analysis.verdict.losses import Loss
 from planmeter.analysis.verdict.status import Verdict
 from planmeter.columns import folder_of
@@ -56,7 +56,6 @@ SETTINGS = {  # by `stop`
     "memory": "sandbox.memory_mb",
     "processes": "sandbox.processes",
 }
-PRICE = "model.price.input=DOLLARS model.price.output=DOLLARS"
 
 
 def why_withheld(results: Results, verdict: Verdict) -> str:
@@ -70,6 +69,29 @@ def remedies(verdict: Verdict) -> str:
         for cause, losses in group(verdict.losses, lambda loss: loss.cause).items()
     )
     return " ".join(dict.fromkeys(found))
+
+
+def unpriced_role(row: Row) -> str:
+    """Whose price an episode lacks. Only once the executor has one can the row tell of the rest."""
+    lacks = row.get("executor_tokens") and row.get("executor_cost_usd") is None
+    return "executor" if lacks and row.get("executor") != row.get("model") else "model"
+
+
+def missing_rates(unpriced: Sequence[Row]) -> list[str]:
+    cached = [
+        kind for kind in ("cache_read", "cache_write") if any(numbers(unpriced, f"{kind}_tokens"))
+    ]
+    if cached and all(row.get("uncached_cost_usd") is not None for row in unpriced):
+        return cached
+    return ["input", "output", *cached]
+
+
+def price_overrides(unpriced: Sequence[Row]) -> str:
+    return " ".join(
+        f"{role}.price.{kind}=DOLLARS"
+        for role, rows in group(unpriced, unpriced_role).items()
+        for kind in missing_rates(rows)
+    )
 
 
 def counted(results: Results, verdict: Verdict) -> str:
@@ -118,6 +140,6 @@ def _remedy(cause: str, rows: Sequence[Row]) -> str:
         limits = ", ".join(SETTINGS.get(stop, f"limit for {stop}") for stop in stops)
         return f"Run again with a higher {limits}."
     if cause == "prices":
-        commands = "; ".join(f"planmeter report {run} {PRICE}" for run in runs)
+        commands = "; ".join(f"planmeter report {run} {price_overrides(rows)}" for run in runs)
         return f"Give the price: {commands}" if runs else "Fill in their cost_usd."
     return REMEDIES[cause]
