@@ -384,6 +384,15 @@ def test_an_executors_fields_leave_the_arm_without_one_alone(tmp_path):
     ]
 
 
+def test_arms_in_which_no_executor_works_are_not_compared_on_it(tmp_path):
+    write_task(tmp_path)
+    executors = ["executor=none,local", "executor.name=cheap", "executor.api_base={url}"]
+    assert "mode=plan" in run(tmp_path, either_mode, *executors, status=2).output
+    result = run(tmp_path, either_mode, "mode=direct,plan", *executors)
+    contrasts = json.loads((result.folder / "summary.json").read_text())["contrasts"]
+    assert {one["held"]["mode"] for one in contrasts if one["factor"] == "executor"} == {"plan"}
+
+
 def test_a_stage_covers_what_its_rename_and_its_commands_change(tmp_path):
     repo = {"shop/legacy.py": "RATE = 1\n", "shop/cart.py": "from shop.legacy import RATE\n"}
     write_task(tmp_path, repo=repo | {"package.json": "{}\n"})

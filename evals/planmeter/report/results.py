@@ -61,8 +61,12 @@ class Results:
             self._add_pairs(design)
         self.leading = self.by_factor[self.design.factor]
 
+    def differs(self, pair: Pair) -> bool:
+        """Whether the pair's factor could have had any effect on its episodes."""
+        return True
+
     def _add_pairs(self, design: Design) -> None:
-        pairs = pairs_of(self.arms, design)
+        pairs = list(filter(self.differs, pairs_of(self.arms, design)))
         treatments = {pair.treatment for pair in pairs}
         # Arms with no task in common are worth a word only if someone meant to compare them.
         meant = design is self.design or design.factor == MODE

@@ -95,10 +95,16 @@ def arms_of(
 
 
 def without_idle_weakenings(arms: list[ArmConfig], overrides: Overrides) -> list[ArmConfig]:
-    """Run a mode that is given no plan at the first `weaken=` only: the rest would be the same."""
+    """Run a mode that is given no plan at the first `weaken=` only: the rest would be the same.
+
+    Refuses a setting that no mode of the run would use.
+    """
     for key in ("plans", "weaken"):
         if key in overrides and not any(arm.mode.given for arm in arms):
             raise InputError(f"{key}= needs a mode that is given a plan. Add mode=plan_given.")
+    has_plans = any(arm.mode.given or arm.mode.planning != "none" for arm in arms)
+    if len({str(arm.executor) for arm in arms}) > 1 and not has_plans:
+        raise InputError("An executor takes over only once a plan is approved. Add mode=plan.")
     return [arm for arm in arms if arm.mode.given or arm.weaken == arms[0].weaken]
 
 

@@ -33,6 +33,13 @@ class PlanningResults(Results):
         # --contrast executor=NAME turns the factor's own contrast round.
         self.pairs = list(dict.fromkeys(self.pairs + self.handovers))
 
+    def differs(self, pair: Pair) -> bool:
+        """An executor does nothing in a mode such as `direct`, which has no plan to hand over."""
+        if pair.factor != "executor" or not pair.tasks:
+            return True
+        rows = pair.baseline.results + pair.treatment.results
+        return any(row.get("plan_tokens") != 0 or row.get("executor_tokens") for row in rows)
+
     @cached_property
     def planning(self) -> list[Pair]:
         """The experiments that test planning."""
