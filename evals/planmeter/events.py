@@ -164,6 +164,7 @@ class Outage(Record):
     model: str
     final: bool = False  # waiting cannot mend it, as with no credit
     mended: bool = False  # its context window is now known, so the episode runs again at once
+    window: int | None = None  # that window
 
 
 class BaseEvent(Record):

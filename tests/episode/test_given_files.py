@@ -184,3 +184,26 @@ def test_arms_that_the_files_leave_alike_are_refused_or_noted(tmp_path):
     notes = said("early,late,greet", "none,bare,clone/CLAUDE.md", 0)
     assert "files=bare is the same as files=none on 1 of 3 tasks (early)" in notes
     assert "CLAUDE.md is the same as files=none on 2 of 3 tasks (late, greet)" in notes
+
+
+def test_a_repository_that_must_be_fetched_is_checked_too(tmp_path):
+    git(tmp_path, "init", "-q", "clone")
+    for name, files in (("early", {"greeting.txt": "helo\n"}), ("late", {"CLAUDE.md": RULE})):
+        source = {"url": (tmp_path / "clone").as_uri()}
+        source["commit"] = commit(tmp_path / "clone", name, files)
+        spec = {"fixture": name, "prompt": "Go.", "check": "grep -qx hello greeting.txt"}
+        written = {
+            f"fixtures/{name}/fixture.yaml": {"git": source},
+            f"tasks/{name}/task.yaml": spec,
+        }
+        write_files(tmp_path, {path: json.dumps(content) for path, content in written.items()})
+    alike = run(tmp_path, [FIX, "Done."], "task=early", "files=none,bare", status=2)
+    assert "same as files=none on every task" in alike.output and not alike.requests
+    mixed = run(tmp_path, [FIX, "Done."], "task=early,late", "files=none,bare")
+    assert "on 1 of 2 fetched tasks (early)" in (mixed.folder / "report.md").read_text()
+
+
+def test_so_is_an_image(tmp_path):
+    write_harbor_task(tmp_path / "image")
+    alike = run(tmp_path, ["Done."], "task=image", "files=none,bare", SANDBOX, status=2)
+    assert "same as files=none on every task" in alike.output and not alike.requests

@@ -6,9 +6,12 @@ from collections import Counter
 import pytest
 import yaml
 
+from planmeter.agents.builtin.agent import BuiltinConversation
+from planmeter.agents.installed.process import window_for, wrong_guess
+from planmeter.experiment.runner.run import resume, start
 from support.cli import planmeter
 from support.endpoint import Endpoint
-from support.project import read_rows, run, write_files, write_task
+from support.project import FIX, local, read_rows, run, write_files, write_task
 
 DOWN = {"fail": [503] * 999}
 
@@ -107,3 +110,22 @@ def test_the_user_is_told_once_when_no_repeated_prompt_is_read_from_a_cache(tmp_
         turn = {"calls": [("Bash", {"command": "date +%N"})], "usage": (5000, cached, 10)}
         result = run(tmp_path, [turn], "limits.turns=9", *prices)
         assert result.output.count("planmeter doctor") == warnings
+
+
+def test_a_window_that_a_refusal_stated_is_still_known_after_resume(tmp_path, monkeypatch):
+    write_task(tmp_path)
+    advance = BuiltinConversation.advance
+
+    async def as_a_program(self, instruction):
+        refusal = "This model's maximum context length is 32768 tokens."
+        misled = wrong_guess(instruction.model, window_for(instruction), 0, refusal)
+        if misled:
+            raise misled
+        return await advance(self, instruction)
+
+    monkeypatch.setattr(BuiltinConversation, "advance", as_a_program)
+    monkeypatch.chdir(tmp_path)
+    with Endpoint([FIX, "Done."]) as endpoint:
+        start(["task=greet", "mode=direct", *local(endpoint), "out=run"])
+        resume(tmp_path / "run", ["repeats=2"])
+    assert [row["abandoned_attempts"] for row in read_rows(tmp_path / "run")] == ["1", "0"]

@@ -41,6 +41,11 @@ async def prepared(sandbox: Sandbox, task: Task, network: bool = False, anew: bo
         raise InvalidTaskError(str(error)) from error
 
 
+async def fetched(sandbox: Sandbox, task: Task) -> Fixture:
+    """The task's fixture, with its repository's files on this machine."""
+    return await materialised(sandbox, await _built(sandbox, task.fixture, task.dockerfile))
+
+
 async def _with_container(
     sandbox: Sandbox, verifier: Verifier, container: OwnContainer, agents: Fixture
 ) -> Verifier:

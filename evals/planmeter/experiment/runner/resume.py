@@ -11,18 +11,21 @@ from filelock import FileLock, Timeout
 from planmeter import library
 from planmeter.analysis.table import group
 from planmeter.errors import InputError, tell
+from planmeter.events import EpisodeEnded
 from planmeter.experiment.add_price import add_prices, price_overrides
 from planmeter.experiment.config.overrides import Overrides, read_overrides, texts
 from planmeter.experiment.config.schema import ModelSpec, RunConfig, read_stored
 from planmeter.experiment.presets import conf_files
 from planmeter.experiment.runner.checks import PRICE_OF, VERSION, own_conditions
+from planmeter.experiment.runner.runtime import Runtime
 from planmeter.experiment.runner.scheduling.scheduler import SKIPPED, Scheduler
 from planmeter.experiment.sets.images import with_first_images
 from planmeter.experiment.sets.named import is_published, load_named
 from planmeter.experiment.treatments.pinned import BARE, NO_FILES, Pinned
 from planmeter.files import read_yaml
+from planmeter.models.remote import RemoteModel
 from planmeter.models.settings import MODEL_ROLES, ModelSettings
-from planmeter.runs.folder import CONFIG, LOCK, RunFolder, write_atomically
+from planmeter.runs.folder import CONFIG, LOCK, RunFolder, read_events, write_atomically
 from planmeter.schema import parse
 from planmeter.tasks.task import Task
 from planmeter.tasks.tree import version_of
@@ -71,6 +74,17 @@ def save_state(
         scheduler.folder.save(manifest)
     except OSError as error:
         scheduler.budget.halt(error)
+
+
+def recall_windows(runtime: Runtime, scheduler: Scheduler) -> None:
+    """Give each model whose context window is unknown the one that an earlier refusal taught."""
+    for job, log in scheduler.lost_attempts():
+        for model in runtime.parts[job.arm].models.values():
+            if not isinstance(model, RemoteModel) or model.context_window:
+                continue
+            last = read_events(log)[-1]
+            if isinstance(last, EpisodeEnded) and last.outage and last.outage.model == model.name:
+                model.context_window = last.outage.window
 
 
 def reopen(run: RunFolder, arguments: Sequence[str]) -> tuple[RunConfig, dict[str, Task]]:

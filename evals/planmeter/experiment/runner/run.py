@@ -31,6 +31,7 @@ from planmeter.experiment.runner.resume import (
     as_yaml,
     conf_conditions,
     hold,
+    recall_windows,
     reopen,
     require_same_conditions,
     save_state,
@@ -40,6 +41,7 @@ from planmeter.experiment.runner.scheduling.order import planned_looks
 from planmeter.experiment.runner.scheduling.scheduler import Scheduler
 from planmeter.experiment.sets.ahead import looking_ahead
 from planmeter.experiment.sets.images import survey_images
+from planmeter.experiment.treatments.idle import check_fetched, notes_on_fetched
 from planmeter.factors import factors_of, levels_of
 from planmeter.metrics.spend.added_prices import AddedPrices
 from planmeter.models.protocol import Model
@@ -152,6 +154,7 @@ async def _start(
     """Run a new run. Its folder is made once all is ready, so that bad set-up leaves nothing."""
     engine: Engine = runtime.config.engine.build("engine")
     async with runtime, judge_of(runtime) as judge:
+        await check_fetched(runtime.config, list(runtime.tasks.values()), runtime.sandboxes[0])
         here = runtime.sandboxes if isinstance(engine, LocalEngine) else []
         probe_cost, _ = await asyncio.gather(runtime.probe(), check_early(here))
         if judge:
@@ -175,6 +178,7 @@ async def _resume(runtime: Runtime, run: RunFolder, reporter: Reporter) -> Sched
             await catch_up(judge, scheduler, runtime.config)
         if may_spend and len(scheduler.rows) < scheduler.planned:
             await _probe_again(runtime, scheduler)
+            recall_windows(runtime, scheduler)
             async with engine.open(runtime) as run_job:
                 await _run_on(engine, runtime, scheduler, run_job)
     return scheduler
@@ -252,4 +256,5 @@ async def _run(runtime: Runtime, scheduler: Scheduler, run_job: RunJob) -> None:
         await asyncio.gather(progress, return_exceptions=True)
         for number, handler in before.items():
             signal.signal(number, handler)
+        scheduler.notes += notes_on_fetched(runtime.config, runtime.tasks, runtime.prepared)
         save_state(scheduler)

@@ -97,6 +97,11 @@ class Runtime:
     def sandboxes(self) -> list[Sandbox]:
         return list({id(parts.sandbox): parts.sandbox for parts in self.parts}.values())
 
+    @property
+    def prepared(self) -> list[Task]:
+        """The tasks that this process has fetched and proven so far."""
+        return list({task.id: task for task in self._prepared.values()}.values())
+
     async def prepare_sandboxes(self) -> None:
         for sandbox in self.sandboxes:
             await prepare_for(sandbox, [task for task in self.tasks.values() if not task.verifier])

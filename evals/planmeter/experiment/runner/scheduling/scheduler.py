@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from io import RawIOBase
@@ -25,7 +25,7 @@ from planmeter.experiment.runner.scheduling.lanes import Lane, Lanes
 from planmeter.experiment.runner.scheduling.order import Block, blocks, planned_looks
 from planmeter.metrics import cache
 from planmeter.metrics.spend.added_prices import AddedPrices, read_priced
-from planmeter.runs.folder import EVENTS, RESERVE, RunFolder, episode_name, is_finished
+from planmeter.runs.folder import EVENTS, RESERVE, RunFolder, attempts, episode_name, is_finished
 
 if TYPE_CHECKING:
     from planmeter.experiment.judging.episodes import EpisodeJudge
@@ -110,6 +110,13 @@ class Scheduler:
                         if not self._running:
                             return
                         await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+
+    def lost_attempts(self) -> Iterator[tuple[Job, Path]]:
+        """The logs of the attempts that ended in error or were cut off."""
+        for job in self._begun:
+            for log in attempts(self.folder.episode(self._name(job))):
+                if log.name != EVENTS or job not in self.rows:
+                    yield job, log
 
     def _name(self, job: Job) -> str:
         setup = self._runtime.setup(job)
