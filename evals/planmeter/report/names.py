@@ -127,7 +127,7 @@ class Names:
 
 
 def _without_weakening(arm: Arm) -> Arm:
-    """An arm that is given no plan has a level of `weaken` only so that it can be paired."""
+    """An arm that is given nothing has a level of `weaken` only so that it can be paired."""
     return Arm({name: level for name, level in arm.factors.items() if name != "weaken"}, arm.rows)
 
 
