@@ -139,6 +139,17 @@ def test_a_fresh_sandbox_starts_from_all_that_was_left(bubblewrap, environment, 
         assert box.sh("cat /tests/test.sh") == "exit 1"
 
 
+def test_what_changes_no_size_or_date_is_handed_over_too(bubblewrap, tmp_path):
+    files = {"app/port": "80", "app/port.new": "81", "app/my keys/a": "", "srv/www/a": ""}
+    image = tiny_image(files, workdir="/app")
+    environment = environment_of(fixture_of(bubblewrap, tmp_path, image=image))
+    with opened(bubblewrap, environment) as box:
+        box.sh("sleep 0.02; mv port.new port; chmod 700 my*; chmod 1777 /srv/www")
+        left = box.leftovers()
+    with opened(bubblewrap, environment, leftovers=left) as box:
+        assert box.sh("stat -c %a my* /srv/www; cat port*").split() == ["700", "1777", "81"]
+
+
 def test_read_only_folders_are_handed_over_and_reset_for_any_user(bubblewrap, environment):
     with opened(bubblewrap, environment, user="dev") as box:
         box.sh(

@@ -106,6 +106,7 @@ class Leftovers:
 
     removed: Sequence[str] = ()  # absolute paths
     archive: bytes = b""  # a tar archive of what was written, to be unpacked at the root
+    modes: Mapping[str, str] = field(default_factory=dict)  # of folders, in octal
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import posixpath
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -26,10 +27,13 @@ from planmeter.sandbox.system.image import RootImage
 from planmeter.sandbox.system.installed import differing
 
 # Dates are compared in whole seconds, so a file written since the sandbox began is marked as such.
+# One that was moved or copied into place may have kept its date, but not its ctime.
 _LIST = (
-    r"find . -xdev -mindepth 1 \( -type f -newermt @{since:.3f} -printf '%P\0written\0' "
+    r"find . -xdev -mindepth 1 \( -type f \( -newermt @{since:.3f} -o -newerct @{began:.3f} \) "
+    r"-printf '%P\0written\0' "
     r"-o -type f -printf '%P\0%m %s %Ts\0' -o -printf '%P\0%y %l\0' \) 2>/dev/null"
 )
+_MODES = r"find {written} . -xdev -type d \( ! -path '.*' -o ! -perm 755 \) -printf '%p\0%m\0'"
 _TICK_SECONDS = 0.01  # by which a file's date may lag the clock
 _MISSING = (
     'while IFS= read -r -d "" path; do [[ -e $path || -L $path ]] || printf "%s\\0" "$path"; done'
@@ -73,6 +77,9 @@ async def apply(init_shell: InitShell, leftovers: Leftovers, spared: Collection[
             raise SandboxError(f"what the agent left could not be laid down: {output[-500:]!r}")
     if leftovers.removed:  # a mount among them stays
         await init_shell.feed(_REMOVE, nul_joined(leftovers.removed))
+    if leftovers.modes:  # the innermost first, while it can still be reached
+        folders = sorted(leftovers.modes.items(), reverse=True)
+        await init_shell.call("\n".join(words(["chmod", mode, path]) for path, mode in folders))
 
 
 class ImageWrites:
@@ -98,13 +105,14 @@ class ImageWrites:
         for path in (*self._mounts, *kept):
             self._shared.update(map(str, PurePosixPath(path).parents))
         self._mark = Leftovers()
-        self._began = time.time() - _TICK_SECONDS
+        self._began = time.time()
 
     async def leftovers(self, installed: Iterable[str]) -> Leftovers:
         """Take all that was written. `installed` are those paths that lie in installed folders."""
         workdir = self._init_shell.workdir
         inside = [f"{workdir}/{path}" for path in (*await self._in_repository(), *installed)]
-        return await gather(self._init_shell, [*await self._outside(), *inside])
+        left = await gather(self._init_shell, [*await self._outside(), *inside])
+        return replace(left, modes=await self._folder_modes())
 
     async def mark(self) -> None:
         self._mark = await gather(self._init_shell, await self._outside())
@@ -118,8 +126,23 @@ class ImageWrites:
             await apply(self._init_shell, self._mark)
 
     async def _in_repository(self) -> list[str]:
-        output, _ = await self._init_shell.call(_LIST.format(since=self._began))
+        script = _LIST.format(since=self._began - _TICK_SECONDS, began=self._began)
+        output, _ = await self._init_shell.call(script)
         return await asyncio.to_thread(lambda: differing(nul_pairs(output), self._base.listing))
+
+    async def _folder_modes(self) -> dict[str, str]:
+        """Return the modes that folders were given. One that stayed in place is in no archive."""
+        output, _ = await self._init_shell.call(f"{_MODES.format(written=WRITTEN)} 2>/dev/null")
+        modes = {}
+        for name, mode in nul_pairs(output).items():
+            path = name.removeprefix(WRITTEN)
+            if path.startswith("."):
+                modes[self._init_shell.workdir + path[1:]] = mode
+            elif path not in self._mounts and self._image.is_plain_folder(path):
+                original = self._image.on_host(path).stat().st_mode & 0o7777
+                if int(mode, 8) != original:
+                    modes[path] = mode
+        return modes
 
     async def _outside(self) -> list[str]:
         """Return the paths that were written or removed, outside the sandbox's mounts."""
