@@ -181,6 +181,7 @@ def test_arms_that_the_files_leave_alike_are_refused_or_noted(tmp_path):
         return planmeter("run", *arguments, cwd=tmp_path, status=status).stderr
 
     assert "files=bare is the same as files=none on every task" in said("early", "none,bare", 2)
+    assert "on 1 of 1 tasks" in said("early", "none,bare,clone/CLAUDE.md", 0)
     notes = said("early,late,greet", "none,bare,clone/CLAUDE.md", 0)
     assert "files=bare is the same as files=none on 1 of 3 tasks (early)" in notes
     assert "CLAUDE.md is the same as files=none on 2 of 3 tasks (late, greet)" in notes

@@ -27,11 +27,11 @@ ALREADY_THERE = "the repository already holds those files. Compare them with fil
 
 
 def check_idle_files(config: RunConfig, tasks: Sequence[Task]) -> list[str]:
-    """Refuse two arms that are the same on every task, and return notes if they are on some."""
-    notes = []
-    for value, given in _compared_with_none(config).items():
+    """Refuse a `files=` that compares nothing, and return a note on each value that is diluted."""
+    notes, compared = [], _compared_with_none(config)
+    for value, given in compared.items():
         idle = [task.id for task in tasks if _changes_nothing(given, task.fixture)]
-        if len(idle) == len(tasks):
+        if len(idle) == len(tasks) and len(compared) == 1:
             raise _refusal(value, given)
         if idle:
             notes.append(_note(value, given, idle, f"{len(tasks):,} tasks"))
@@ -39,14 +39,15 @@ def check_idle_files(config: RunConfig, tasks: Sequence[Task]) -> list[str]:
 
 
 async def check_fetched(config: RunConfig, tasks: Sequence[Task], sandbox: Sandbox) -> None:
-    """Refuse them too where only a download tells. It stops at the first task that differs."""
-    for value, given in _compared_with_none(config).items():
-        known = [_changes_nothing(given, task.fixture) for task in tasks]
-        if False in known:
-            continue
-        unknown = [task for task, is_idle in zip(tasks, known, strict=True) if is_idle is None]
-        if await _are_all_idle(given, unknown, sandbox):
-            raise _refusal(value, given)
+    """Refuse it too where only a download tells. It stops at the first task that differs."""
+    compared = _compared_with_none(config)
+    if len(compared) != 1:
+        return
+    [(value, given)] = compared.items()
+    known = [_changes_nothing(given, task.fixture) for task in tasks]
+    unknown = [task for task, is_idle in zip(tasks, known, strict=True) if is_idle is None]
+    if False not in known and await _are_all_idle(given, unknown, sandbox):
+        raise _refusal(value, given)
 
 
 async def _are_all_idle(given: FileSet, tasks: Sequence[Task], sandbox: Sandbox) -> bool:
