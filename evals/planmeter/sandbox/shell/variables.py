@@ -8,6 +8,7 @@ from planmeter.sandbox.build.snapshot import EPOCH
 from planmeter.sandbox.shell.init_shell import BASH, words
 from planmeter.sandbox.system.image import RootImage
 
+OWN_PROGRAMS_FIRST = f"PATH={TOOLS}/bin:{SYSTEM_PATH}:$PATH"
 _GIT = {"NAME": "agent", "EMAIL": "agent@localhost", "DATE": f"{EPOCH} +0000"}
 _EVERYWHERE = {
     "TERM": "dumb",
@@ -59,4 +60,4 @@ def own_script(script: str) -> str:
     An image's own `tar` or `find` may be BusyBox's, which lacks options.
     """
     bash = words([*BASH, f"export PATH=$1; {script}", "bash"])
-    return f'(PATH={TOOLS}/bin:{SYSTEM_PATH}:$PATH; exec -c {bash} "$PATH")'
+    return f'({OWN_PROGRAMS_FIRST}; exec -c {bash} "$PATH")'

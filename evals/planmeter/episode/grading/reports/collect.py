@@ -11,7 +11,7 @@ from planmeter.episode.grading.reports.formats import read_errors, read_exits, r
 from planmeter.tasks.verifier import TestStatus
 from planmeter.events import WORKSPACE
 from planmeter.sandbox.protocol import SandboxError, Workspace
-from planmeter.sandbox.shell.variables import own_script
+from planmeter.sandbox.shell.variables import OWN_PROGRAMS_FIRST
 
 FOLDER = "/tmp/.planmeter-reports"
 HOOKS = ("runners.sh", "sitecustomize.py", "preload.cjs", "vitest.cjs", "go.sh", "cargo.sh", "rustdoc.sh")
@@ -86,7 +86,7 @@ async def _gather(workspace: Workspace, named: list[str]) -> list[tuple[str, byt
     """Each report's file name and content. `named` are the XML files that the check names."""
     paths = " ".join(map(quote, named))
     script = f'reports={FOLDER}; . "$reports/hooks/runners.sh" && gather_reports {paths}'
-    gathered = await workspace.run_apart(own_script(script), GATHER_SECONDS)
+    gathered = await workspace.run_apart(f"set +eu; {OWN_PROGRAMS_FIRST}; {script}", GATHER_SECONDS)
     if gathered.exit_code is None:
         raise SandboxError(f"the tests' reports were not gathered in {GATHER_SECONDS} s")
     if not gathered.output.endswith("found\n"):
