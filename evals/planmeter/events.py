@@ -163,8 +163,7 @@ class Outage(Record):
 
     model: str
     final: bool = False  # waiting cannot mend it, as with no credit
-    mended: bool = False  # its context window is now known, so the episode runs again at once
-    window: int | None = None  # that window
+    window: int | None = None  # its context window, just learnt, so the episode runs again at once
 
 
 class BaseEvent(Record):

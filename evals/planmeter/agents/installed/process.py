@@ -59,7 +59,7 @@ def wrong_guess(model: Model, told: int, taken: int, overflow: str) -> ModelUnav
     )
     if isinstance(model, RemoteModel):
         model.context_window = window
-        error.outage = Outage(model=model.name, mended=True, window=window)
+        error.outage = Outage(model=model.name, window=window)
     return error
 
 

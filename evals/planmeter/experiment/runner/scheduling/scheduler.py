@@ -227,7 +227,7 @@ class Scheduler:
                     await self._attempt(run_job, job, log, last=lost + 1 == MOST_ATTEMPTS)
                 if is_finished(log.events):
                     ended = cast(EpisodeEnded, log.events[-1])
-                    if ended.outage and ended.outage.mended and lost + 1 < MOST_ATTEMPTS:
+                    if ended.outage and ended.outage.window and lost + 1 < MOST_ATTEMPTS:
                         lost += 1
                         continue
                     self.endpoints.ended(job, ended)
