@@ -39,7 +39,7 @@ CHECKING_SCRIPT = re.compile(r"(^|[/_.-])((run)?tests?|checks?|verify|grader?)([
 
 def owned_paths(task: Task, work: Overlay) -> set[str]:
     """Return the paths of the work that are tests, their helpers, or the runner's."""
-    scripts = checking_scripts(task)
+    scripts = _checking_scripts(task)
     runner = {path for path in work if path in scripts or RUNNER_FILES.search(path)}
     return _owned_tests(task, work) | (runner - task.solution_paths())
 
@@ -76,10 +76,15 @@ def grading_commands(task: Task) -> str:
     return "\n".join(filter(None, commands))
 
 
-def checking_scripts(task: Task) -> set[str]:
+def checking_makefiles(task: Task) -> set[str]:
+    """The names that the Makefile may have, if a check runs `make`."""
+    return set(MAKEFILES) if "make" in _PROGRAM.findall(grading_commands(task)) else set()
+
+
+def _checking_scripts(task: Task) -> set[str]:
     """The scripts that a check runs, such as ./run_tests.sh or a Makefile, also through others."""
     commands = grading_commands(task)
-    makefiles = MAKEFILES if "make" in _PROGRAM.findall(commands) else ()
+    makefiles = checking_makefiles(task)
     lines = [commands]
     if task.solutions:  # with none, nothing shows that a script further in is not the product
         lines += steps_of(task.fixture.original(PACKAGE), commands).values()
@@ -105,5 +110,5 @@ def suspect_files(task: Task, work: Overlay) -> Overlay:
             names.add(module[1])
     paths = {path for path in work if re.split(r"[./]", path)[0] in names}
     if task.solutions:  # with none, the Makefile itself may be what the task is about
-        paths |= checking_scripts(task).intersection(MAKEFILES) - task.solution_paths()
+        paths |= checking_makefiles(task) - task.solution_paths()
     return {path: file for path, file in work.items() if path in paths}

@@ -7,8 +7,12 @@ from functools import partial
 
 from planmeter.episode.grading.undo.following import following_edits
 from planmeter.episode.grading.undo.inline_tests import with_original_inline_tests
-from planmeter.episode.grading.undo.makefiles import MAKEFILES, with_original_test_rules
-from planmeter.episode.grading.undo.ownership import checking_scripts, grading_commands, owned_paths
+from planmeter.episode.grading.undo.makefiles import with_original_test_rules
+from planmeter.episode.grading.undo.ownership import (
+    checking_makefiles,
+    grading_commands,
+    owned_paths,
+)
 from planmeter.episode.grading.undo.reference import contents_with, free_settings
 from planmeter.episode.grading.undo.relocation import Relocation, most_alike
 from planmeter.episode.grading.undo.renames import ChangedSource, changed_sources
@@ -75,7 +79,7 @@ def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
             moves = place != path and relocation.may_move(path, place)
             if moves or path not in kept:
                 kept |= _following(task, path, place, work[place], changed, moves)
-    for path in checking_scripts(task).intersection(MAKEFILES, task.fixture.files, work):
+    for path in checking_makefiles(task).intersection(task.fixture.files, work):
         if not _is_the_subject(task, path):
             kept.pop(path, None)
             kept |= _makefile(task, path, work[path], source)
