@@ -29,13 +29,12 @@ async def prepared(sandbox: Sandbox, task: Task, network: bool = False, anew: bo
     if task.verifier and task.proof:
         return task
     try:
-        fixture = await _built(sandbox, task.fixture, task.dockerfile)
-        task = replace(task, fixture=await materialised(sandbox, fixture))
+        task = replace(task, fixture=await fetched(sandbox, task))
         if task.verifier is None:
             return task
         verifier = replace(task.verifier, has_network=network and task.verifier.wants_network)
         if verifier.container:
-            verifier = await _with_container(sandbox, verifier, verifier.container, fixture)
+            verifier = await _with_container(sandbox, verifier, verifier.container, task.fixture)
         return await _proven(sandbox, replace(task, verifier=verifier), verifier, anew)
     except InputError as error:
         raise InvalidTaskError(str(error)) from error

@@ -44,9 +44,14 @@ async def check_fetched(config: RunConfig, tasks: Sequence[Task], sandbox: Sandb
     if len(compared) != 1:
         return
     [(value, given)] = compared.items()
-    known = [_changes_nothing(given, task.fixture) for task in tasks]
-    unknown = [task for task, is_idle in zip(tasks, known, strict=True) if is_idle is None]
-    if False not in known and await _are_all_idle(given, unknown, sandbox):
+    unknown = []
+    for task in tasks:
+        is_idle = _changes_nothing(given, task.fixture)
+        if is_idle is None:
+            unknown.append(task)
+        elif not is_idle:
+            return
+    if await _are_all_idle(given, unknown, sandbox):
         raise _refusal(value, given)
 
 
@@ -77,7 +82,7 @@ def notes_on_fetched(
 
 
 def _compared_with_none(config: RunConfig) -> dict[str, FileSet]:
-    values = [arm.files for arm in config.arms]
+    values = dict.fromkeys(arm.files for arm in config.arms)
     if NO_FILES not in values:
         return {}
     return {value: config.given.file_set(value) for value in values if value != NO_FILES}
