@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 from planmeter.errors import InputError
 from planmeter.models.context_window import served_window
@@ -97,7 +97,7 @@ class LocalModel(RemoteModel):
 
     def _body(self, options: Json, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> bytes:
         if tools:
-            options = options | {"tools": _encoded_tools(*tools)}
+            options = options | {"tools": list(map(encode_tool, tools))}
         key = f"local {self.name}"
         parts = [one.encodings.get(key) or self._encode_once(one, key) for one in messages]
         return with_messages(options, parts)
@@ -108,8 +108,3 @@ class LocalModel(RemoteModel):
 
     async def _known_names(self) -> list[str]:
         return await self._served_names(self._base)
-
-
-@lru_cache(maxsize=32)
-def _encoded_tools(*tools: ToolSpec) -> list[Json]:
-    return list(map(encode_tool, tools))
