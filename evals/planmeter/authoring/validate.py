@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from textwrap import indent
 
 from planmeter.episode.environment import changes_of, overlay_of, prepare_for
-from planmeter.episode.grading.checks import MAIN, checks_of
+from planmeter.episode.grading.checks import MAIN, Checks, checks_of
 from planmeter.episode.grading.grade import grade
 from planmeter.episode.grading.proving import prove, remember, require_no_later_release, shown
 from planmeter.episode.grading.rule import TESTS_NAMED
@@ -80,9 +80,11 @@ async def _problems(
         return [NO_SOLUTION]
     # A new proof has just run each solution, and one of them shows that grading repeats.
     graded = task.solutions if is_proven else task.solutions[:1]
+    # A fixture's guard is the same for all its tasks, and was tried when the proof was saved.
+    checks = checks_of(task) if is_proven and not task.spec.guard else None
     found = await asyncio.gather(
         in_turn(_untouched_fails_again),
-        *(in_turn(_solution_holds, one, one in graded) for one in task.solutions),
+        *(in_turn(_solution_holds, one, one in graded, checks) for one in task.solutions),
         *(in_turn(_wrong_fails, wrong) for wrong in task.wrong),
     )
     problems = [*_loose_ties(task), *chain.from_iterable(found)]
@@ -110,12 +112,12 @@ async def _untouched_fails_again(sandbox: Sandbox, task: Task) -> list[str]:
 
 
 async def _solution_holds(
-    sandbox: Sandbox, task: Task, solution: Candidate, is_graded: bool
+    sandbox: Sandbox, task: Task, solution: Candidate, is_graded: bool, checks: Checks | None
 ) -> list[str]:
     """The solution passes again, and meets every concern's evidence."""
     work = await overlay_of(sandbox, task, solution)
     if is_graded:
-        again = await grade(sandbox, task, work, solution.answer)
+        again = await grade(sandbox, task, work, solution.answer, checks)
         if not again.passed:
             output = shown(again.failures)
             return [f"Grading does not repeat: {solution.name} passed, and then failed.\n{output}"]

@@ -93,6 +93,7 @@ class FixtureFile(Versioned):
     memory_mb: int = Field(default=0, ge=0)  # this and `disk_mb` raise the sandbox's default caps
     disk_mb: int = Field(default=0, ge=0)
     test: Text | None = None
+    guard: Literal["affected"] | None = None  # for each of its tasks that names none
 
     @field_validator("toolchain", "install_in", mode="before")
     @classmethod
@@ -123,6 +124,12 @@ class FixtureFile(Versioned):
             )
         if self.user and not self.image:
             raise ValueError("a `user` needs an `image`")
+        return self
+
+    @model_validator(mode="after")
+    def _guard_has_tests(self) -> Self:
+        if self.guard and not self.test:
+            raise ValueError("a `guard` needs a `test` command to run")
         return self
 
 
@@ -220,8 +227,9 @@ def _manifests(folder: Path, spec: FixtureFile) -> str:
 
 
 def _settings(spec: FixtureFile, manifests: str) -> dict[str, object]:
-    without_effect = {"format", "description", "cpu_features"}  # on any result
-    settings = spec.model_dump(exclude=without_effect, exclude_defaults=True)
+    # These change neither what an agent is given, nor which work is right.
+    unversioned = {"format", "description", "cpu_features", "guard"}
+    settings = spec.model_dump(exclude=unversioned, exclude_defaults=True)
     if manifests:
         settings["install_in"] = manifests
     return settings

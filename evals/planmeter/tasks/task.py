@@ -117,6 +117,10 @@ class Task:
         return bool(self.solutions) and not self.solutions[0].patch
 
     @property
+    def guard(self) -> Guard | None:
+        return self.spec.guard or self.fixture.spec.guard
+
+    @property
     def size(self) -> int | None:
         """The number of source files that the first solution changes."""
         if not self.solutions:

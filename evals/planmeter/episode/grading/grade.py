@@ -25,7 +25,7 @@ from planmeter.episode.grading.verifier.verdict import verify
 from planmeter.episode.leftovers import real_changes
 from planmeter.sandbox.protocol import LeftOut, Options, Overlay, Sandbox, SandboxError
 from planmeter.tasks.proof import Reference
-from planmeter.tasks.task import Task
+from planmeter.tasks.task import Candidate, Task
 from planmeter.tasks.verifier import Verifier
 
 UNCHANGED = "(no change)"
@@ -102,7 +102,7 @@ async def grade(
     if not judgement.failures:
         silent = {name: chosen[name] for name in grader.without_report(chosen)}
         judgement += Judgement(await cut_short(sandbox, task, kept, answer, silent))
-    if task.spec.guard == "affected" and task.solutions and not checks and not judgement.failures:
+    if task.guard == "affected" and task.solutions and not checks and not judgement.failures:
         judgement += await grader.guard_affected(kept)
     failures = dict(judgement.failures)
     if task.is_question and real_changes(task, work):
@@ -160,7 +160,16 @@ class _Grader:
             return Judgement({MAIN: str(error)})
 
     async def guard_affected(self, files: Overlay) -> Judgement:
-        guards, reference = await affected_tests(self.sandbox, self.task, files)
+        """Designs differ in which tests they outdate, so it is enough to match any one."""
+        judgements = []
+        for solution in self.task.solutions:
+            judgements.append(await self._guard_by(solution, files))
+            if not judgements[-1].failures:
+                break
+        return min(judgements, key=lambda one: (len(one.failures), len(one.missed)))
+
+    async def _guard_by(self, solution: Candidate, files: Overlay) -> Judgement:
+        guards, reference = await affected_tests(self.sandbox, self.task, solution, files)
         if not guards:
             return Judgement({})
         # The reference may have needed nearly all of a check's time.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from planmeter.episode import prompts
-from planmeter.episode.grading.checks import MAIN
+from planmeter.episode.grading.checks import MAIN, is_guard
 from planmeter.episode.grading.grade import UNCHANGED, Grade
 from planmeter.episode.users.naming import HIDDEN, Namer
 from planmeter.events import UserResponded
@@ -24,7 +24,9 @@ def report_failure(task: Task, grade: Grade) -> UserResponded:
     lines, disclosed = _symptoms(task, unexplained)
     lines += [one.text for one in task.spec.symptoms if grade.missed.keys() & one.tests]
     # Symptoms that are tied to tests say nothing of the other tests, so those are named.
-    if not has_user_notes(task) or (task.spec.symptoms and not task.spec.symptom):
+    has_only_ties = task.spec.symptoms and not task.spec.symptom
+    only_guards_fail = all(map(is_guard, grade.failures))
+    if not has_user_notes(task) or has_only_ties or only_guards_fail:
         named, tests = _failing_tests(task, unexplained)
         lines, disclosed = lines + named, disclosed + tests
     if UNCHANGED in grade.failures:

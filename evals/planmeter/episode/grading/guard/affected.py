@@ -13,7 +13,7 @@ from planmeter.events import Record
 from planmeter.paths import parents
 from planmeter.sandbox.protocol import Overlay, Sandbox
 from planmeter.tasks.proof import Reference
-from planmeter.tasks.task import Task
+from planmeter.tasks.task import Candidate, Task
 
 BATCH_FILES = 32
 _SPECIAL = re.compile(r"[\[(){}+*?$|]")
@@ -54,22 +54,23 @@ async def argument_for(sandbox: Sandbox, task: Task, path: str) -> str:
 
 
 async def affected_tests(
-    sandbox: Sandbox, task: Task, work: Overlay
+    sandbox: Sandbox, task: Task, solution: Candidate, work: Overlay
 ) -> tuple[dict[str, str], Reference]:
-    """Return the checks that guard against this work, and what each must show.
+    """Return the checks that guard against this work, and what each shows with the solution.
 
     They hold every test file that the work reaches, so the machine's speed has no say. Those that
     the reference's files reach are batched apart, since most episodes can then share the batches.
     """
-    solution = {file.path for file in task.solutions[0].files}
-    near = await asyncio.to_thread(_distinct_tests, task, work, work.keys() & solution)
-    stray = await asyncio.to_thread(_distinct_tests, task, work, work.keys() - solution)
+    usual = {file.path for file in solution.files}
+    near = await asyncio.to_thread(_distinct_tests, task, work, work.keys() & usual)
+    stray = await asyncio.to_thread(_distinct_tests, task, work, work.keys() - usual)
     checks: dict[str, str] = {}
     reference: Reference = {}
     for tests in (near, {command: stray[command] for command in stray.keys() - near.keys()}):
         paths = sorted(tests.values())
         for start in range(0, len(paths), BATCH_FILES):
-            for batch in await _batches(sandbox, task, paths[start : start + BATCH_FILES]):
+            some = paths[start : start + BATCH_FILES]
+            for batch in await _batches(sandbox, task, solution, some):
                 checks |= dict.fromkeys(batch.reference, batch.command)
                 reference |= batch.reference
     return checks, reference
@@ -85,16 +86,21 @@ def _distinct_tests(task: Task, work: Overlay, changed: set[str]) -> dict[str, s
     return by_command
 
 
-async def _batches(sandbox: Sandbox, task: Task, paths: list[str]) -> list[GuardedBatch]:
+async def _batches(
+    sandbox: Sandbox, task: Task, solution: Candidate, paths: list[str]
+) -> list[GuardedBatch]:
     """The files as one batch, or in halves if one of them may have kept the others from running."""
-    batch = await _guarded_batch(sandbox, task, paths)
+    batch = await _guarded_batch(sandbox, task, solution, paths)
     if batch.is_whole or len(paths) == 1:
         return [batch]
     half = len(paths) // 2
-    return await _batches(sandbox, task, paths[:half]) + await _batches(sandbox, task, paths[half:])
+    first = await _batches(sandbox, task, solution, paths[:half])
+    return first + await _batches(sandbox, task, solution, paths[half:])
 
 
-async def _guarded_batch(sandbox: Sandbox, task: Task, paths: list[str]) -> GuardedBatch:
+async def _guarded_batch(
+    sandbox: Sandbox, task: Task, solution: Candidate, paths: list[str]
+) -> GuardedBatch:
     name = f"{GUARD} {paths[0]}"
     limited = task
     if len(paths) > 1:  # which leaves an episode's run of the batch time to spare
@@ -103,7 +109,7 @@ async def _guarded_batch(sandbox: Sandbox, task: Task, paths: list[str]) -> Guar
 
     async def learn(folder: Path) -> None:
         command = _command(task, [await argument_for(sandbox, task, path) for path in paths])
-        solved = await run_solution(sandbox, limited, task.solutions[0], {name: command})
+        solved = await run_solution(sandbox, limited, solution, {name: command})
         run = solved.runs[name]
         batch = GuardedBatch(command=command, reference={}, is_whole=run.exit_code == 0)
         if batch.is_whole or (len(paths) == 1 and run.exit_code is not None):
@@ -111,5 +117,5 @@ async def _guarded_batch(sandbox: Sandbox, task: Task, paths: list[str]) -> Guar
             batch.reference = reference_of(task, solved, untouched)
         (folder / "guard.json").write_text(batch.model_dump_json(), "utf-8")
 
-    folder = await remembered(task, learn, paths)
+    folder = await remembered(task, learn, solution.name, paths)
     return GuardedBatch.model_validate_json((folder / "guard.json").read_bytes())
