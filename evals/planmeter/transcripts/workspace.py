@@ -4,9 +4,10 @@ import re
 from itertools import takewhile
 
 from planmeter.agents.tool_kinds import command_of, path_of, relative
-from planmeter.paths import is_code, is_plan_file
-from planmeter.plans.scope.commands import written_paths
-from planmeter.syntax.bash import simple_commands
+from planmeter.paths import is_code, is_generated, is_plan_file
+from planmeter.plans.extract.programs import launched
+from planmeter.plans.scope.commands import is_interpreter, written_paths
+from planmeter.syntax.bash import SimpleCommand, simple_commands
 from planmeter.transcripts.readers.entries import RecordedCall, Transcript
 
 _ABSOLUTE = re.compile(r"/|~|[A-Za-z]:/")
@@ -15,10 +16,19 @@ _NOT_THE_WORK = re.compile(
 )
 _AGENTS_OWN = re.compile(r"/\.(claude|codex)/")
 _SOURCE_FOLDER = re.compile(r"/(src|lib|tests?)(/(?!.*/(src|lib|tests?)(/|$)).*)?$")
-_EDITS_IN_PLACE = re.compile(
-    r"(?:xargs .*|find .*)?\b(?:sed|perl)(?: -\w+)* -\w*i|git apply(?! --(?:check|stat))|patch "
+_GIT_EDITS = (
+    r"git (?:apply(?! --(?:check|stat))|(?:rm|mv) (?!.*--cached)|revert|cherry-pick|reset .*--hard"
+    r"|checkout (?:\S+ )?(?:-- |\.(?!\S))|restore (?!.*--staged))"
 )
-_MAY_EDIT = re.compile(r"(?:sed|perl) [^|;&]*?-\w*i|git apply|patch |tee |> *[^\s&]+\.\w")
+_EDITS_IN_PLACE = re.compile(
+    rf"(?:xargs .*|find .*)?\b(?:sed|perl)(?: -\w+)* -(?:\w*i|-in-place)|patch |{_GIT_EDITS}"
+)
+_MAY_EDIT = re.compile(
+    rf"(?:sed|perl) [^|;&]*?-\w*i|{_GIT_EDITS}|patch |tee |(?:rm|mv|cp) |> *[^\s&]+\.\w"
+)
+_WRITES_A_FILE = re.compile(
+    r"""\.write_(?:text|bytes)\(|writeFile|open\([^\n]{0,200}?['"][wa]b?['"]\s*[,)]"""
+)
 
 
 def keep_code_changes(transcript: Transcript) -> None:
@@ -44,16 +54,26 @@ def edits_through_the_shell(transcript: Transcript) -> bool:
         if call.kind == "shell" and not (call.changes or call.fault)
         if not (call.failed and reply.planning)  # plan mode refused it
     )
-    for line in filter(_MAY_EDIT.search, (command_of(call.arguments) for call in ran)):
-        for command in simple_commands(line):
-            paths = [relative(path, transcript.root) for path in written_paths(command)]
-            inside = [path for path in paths if not (_ABSOLUTE.match(path) or path.startswith("$"))]
-            if _EDITS_IN_PLACE.match(" ".join(command.words)):
-                if inside or not paths:
-                    return True
-            elif (command.outputs or command.words[:1] == ("tee",)) and any(map(is_code, inside)):
-                return True
-    return False
+    return any(_edits(command_of(call.arguments), transcript.root) for call in ran)
+
+
+def _edits(line: str, root: str) -> bool:
+    has_a_script = _WRITES_A_FILE.search(line)
+    if not (has_a_script or _MAY_EDIT.search(line)):
+        return False
+    commands = simple_commands(line)
+    if has_a_script and any(is_interpreter(launched(one)[0]) for one in commands if one.words):
+        return True
+    return any(_changes_the_work(command, root) for command in commands)
+
+
+def _changes_the_work(command: SimpleCommand, root: str) -> bool:
+    paths = [relative(path, root) for path in written_paths(command)]
+    inside = [path for path in paths if not (_ABSOLUTE.match(path) or path.startswith("$"))]
+    if _EDITS_IN_PLACE.match(" ".join(command.words)):
+        return bool(inside) or not paths
+    writes = bool(command.outputs) or command.words[:1] in (("tee",), ("rm",), ("mv",), ("cp",))
+    return writes and any(is_code(path) and not is_generated(path) for path in inside)
 
 
 def _calls(transcript: Transcript) -> list[RecordedCall]:
