@@ -72,9 +72,9 @@ NARROWER = [
 ]
 
 
-def checks_missed(promised, ran):
+def checks_missed(promised, ran, output="ok"):
     plan = f"# Change\n\n## Steps\n\n1. Edit `a.py`.\n\n## Verification\n\n- Run `{promised}`\n"
-    return Log(mode="plan").plan(plan).run(ran, "ok").values("drift_checks")
+    return Log(mode="plan").plan(plan).run(ran, output).values("drift_checks")
 
 
 @pytest.mark.parametrize(("promised", "ran"), WIDER)
@@ -86,3 +86,17 @@ def test_a_run_that_does_as_much_keeps_the_promise(promised, ran):
 def test_a_run_that_does_less_keeps_only_a_promise_of_itself(promised, ran):
     assert checks_missed(promised, ran) == 1
     assert not checks_missed(ran, ran)
+
+
+@pytest.mark.parametrize(
+    ("promised", "ran", "output", "missed"),
+    [
+        ("pytest tests/test_tax.py", "make test", "=== 9 passed in 0.12s ===", None),
+        ("go test ./...", "./scripts/ci.sh", "ok  \texample.test/shop\t0.01s", None),
+        ("pytest", "make lint", "All checks passed!", 1),
+        ("pytest", "pytest -k rate", "1 passed in 0.12s", 1),
+        ("mypy shop", "make test", "9 passed in 0.12s", 1),
+    ],
+)
+def test_tests_behind_a_repositorys_script_leave_a_promise_unknown(promised, ran, output, missed):
+    assert checks_missed(promised, ran, output) == missed

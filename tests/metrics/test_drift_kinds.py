@@ -211,11 +211,11 @@ SCRIPT = "#!/bin/bash\nset -e\npython -m pytest -q\n"
 )
 def test_a_check_may_be_run_by_the_agents_own_script(text, ran, exit_code, drift):
     log = planned("Run `pytest tests/a.py`.").write({"tools/try.sh": text})
-    assert log.run(ran, exit_code=exit_code).values("drift_checks") == drift
+    assert log.run(ran, "", exit_code).values("drift_checks") == drift
 
 
 def test_a_script_counts_as_it_was_when_it_ran():
-    log = planned("Run `pytest`.").write({"try.sh": "ls\n"}).run("sh try.sh")
+    log = planned("Run `pytest`.").write({"try.sh": "ls\n"}).run("sh try.sh", "try.sh")
     assert log.write({"try.sh": SCRIPT}).values("drift_checks") == 1
     log.turn("Write", "/tmp/other.sh", arguments={"content": SCRIPT})
     assert log.run("sh /tmp/other.sh").values("drift_checks") == 0

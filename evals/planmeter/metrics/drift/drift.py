@@ -15,6 +15,7 @@ from planmeter.metrics.edits.origins import Cause, find_causes, find_generated
 from planmeter.metrics.plans.check_outcome import (
     CheckOutcome,
     last_run,
+    ran_tests,
     shows_all,
     skips_in,
     verdict,
@@ -51,11 +52,12 @@ def drift(episode: EpisodeView) -> Cells:
     if not found:
         return dict.fromkeys(("drift_files", "drift_symbols", "drift_checks"))
     missed = sum(outcome != "passed" for outcome in found.checks.values())
+    # A plan that promises nothing earns no clean record.
+    checks_known = found.checks and "unknown" not in found.checks.values()
     return {
         "drift_files": len(found.files) if found.files_known else None,
         "drift_symbols": len(found.symbols) if found.all_read else None,
-        # A plan that promises nothing earns no clean record.
-        "drift_checks": missed if found.checks else None,
+        "drift_checks": missed if checks_known else None,
     }
 
 
@@ -270,8 +272,18 @@ def _checks_run(episode: EpisodeView) -> dict[str, CheckOutcome]:
     for command, finds_nothing in episode.once(promised_checks).items():
         promised = standardised(command, episode.task.workdir)
         run = next((call for call in newest_first if times_run(call.target, promised)), None)
-        checks[command] = _verdict_of(episode, run, command, finds_nothing) if run else "not run"
+        if run:
+            checks[command] = _verdict_of(episode, run, command, finds_nothing)
+        elif suites_run(promised) and any(map(_ran_unnamed_tests, newest_first)):
+            checks[command] = "unknown"
+        else:
+            checks[command] = "not run"
     return checks
+
+
+def _ran_unnamed_tests(call: CallRecord) -> bool:
+    """Whether tests ran behind a command such as `make test`, which does not say which."""
+    return not suites_run(call.target) and ran_tests(call.output)
 
 
 def _commands_run(timeline: Iterable[object]) -> list[CallRecord]:

@@ -7,7 +7,7 @@ from planmeter.errors import without_colour
 from planmeter.events import CommandTried
 from planmeter.plans.plan import Check
 
-CheckOutcome = Literal["passed", "failed", "skipped", "timed out", "not run"]
+CheckOutcome = Literal["passed", "failed", "skipped", "timed out", "not run", "unknown"]
 # The summary lines of pytest, Jest, Vitest, Mocha, node:test, unittest, Go and Cargo.
 _COUNT = (
     r"^[= ]*+(?:Tests:?|Test Suites:)? *+(?:\d+ \w+(?:,| \|) )*"
@@ -49,6 +49,10 @@ _SOME_PASSED = re.compile(
 _UNITTEST_TOTAL = re.compile(r"^Ran (\d+) tests?", re.MULTILINE)
 _PASSED = re.compile(
     _COUNT.format("passed|passing") + rf"|^[#ℹ] fail 0$|^OK\b|{_PART_PASSED}", re.MULTILINE
+)
+_RAN_TESTS = re.compile(
+    _COUNT.format("passed|passing|failed|failing") + rf"|^(?:Ran|[#ℹ] tests) [1-9]|{_PART_PASSED}",
+    re.MULTILINE,
 )
 # A program that drops lines of the output, and how many it keeps if the command says so.
 _DROPS_LINES = re.compile(
@@ -124,6 +128,11 @@ def _is_empty(output: str) -> bool:
     if not _EMPTY_PART.search(_summary(output)):
         return False
     return not _PASSED.search(without_colour(output).replace("\r", ""))
+
+
+def ran_tests(output: str) -> bool:
+    """Whether an output holds a test runner's summary."""
+    return _RAN_TESTS.search(_summary(output)) is not None
 
 
 def skips_in(output: str) -> int:
