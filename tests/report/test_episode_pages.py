@@ -65,7 +65,7 @@ def test_the_page_marks_drift_rework_and_what_the_trial_found(run):
     log = Log({"a.py": "old\n", "b.py": "old\n"}, mode="plan").plan(
         PLAN, edited_plan=PLAN + "\nCONTEXT: be brief\n"
     )
-    log.write({"a.py": "first_attempt\n"}).run("ls").write(
+    log.write({"a.py": "first_attempt\n"}).run("ls", "a.py").write(
         {"a.py": "def greet_all(): ...\n", "b.py": "new\n"}
     )
     folder = store(run, "one", log.tried("pytest -q").tried("pytest -q", "wrong/rude", 1))
