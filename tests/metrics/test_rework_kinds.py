@@ -255,3 +255,41 @@ def test_a_worktree_in_the_repository_is_no_work_but_a_move_of_all_files_is():
     log = Log(files).shell("git worktree add base HEAD", copy).write({"app/m0.py": "value = 9\n"})
     assert log.values("lines_written", "files_changed") == (1, 1)
     assert Log(files).write(dict.fromkeys(files) | copy, "Bash").values("files_changed") == 12
+
+
+BLOCK = numbered("value_{} = 1", 5)
+
+
+@pytest.mark.parametrize("suffix", ["py", "md", "yaml"])
+@pytest.mark.parametrize("order", [["ab"], ["a", "b"], ["b", "a"]])
+def test_own_lines_that_move_to_an_old_file_are_no_rework(order, suffix):
+    moved = {"a": "one\n", "b": "two\n" + BLOCK}
+    log = Log({f"a.{suffix}": "one\n", f"b.{suffix}": "two\n"})
+    log.write({f"a.{suffix}": "one\n" + BLOCK}).run()
+    for names in order:
+        log.write({f"{name}.{suffix}": moved[name] for name in names})
+    assert log.values("lines_reworked", "rework_loops") == (0, 0)
+
+
+def test_an_attempt_in_two_files_is_no_move_between_them():
+    files = {"a.py": "one\n", "b.py": "two\n"}
+    log = Log(files).write({"a.py": "one\n" + BLOCK}).write({"b.py": "two\n" + BLOCK}).run()
+    assert log.write({"a.py": "one\n"}).values(*REWORK) == (10, 5, 1)
+    assert log.write({"b.py": "two\n"}).values(*REWORK) == (10, 10, 1)
+
+
+@pytest.mark.parametrize("between", ["run()\n", BLOCK + "run()\n" + BLOCK])
+def test_lines_that_move_within_a_file_in_two_edits_are_not_written(between):
+    log = Log({"a.py": "run()\n" + BLOCK}).write({"a.py": between})
+    assert log.write({"a.py": BLOCK + "run()\n"}).values(*REWORK) == (0, 0, 0)
+
+
+def test_lines_that_are_added_and_dropped_at_once_did_not_move():
+    log = Log({"a.py": "one\ntwo\n"}).write({"a.py": "one\n" + BLOCK + "two\n"})
+    assert log.write({"a.py": "two\none\n"}).values(*REWORK) == (5, 5, 0)
+
+
+@pytest.mark.parametrize("command", ["black .", "npm run build"])
+def test_taking_back_what_a_program_did_writes_nothing(command):
+    log = Log({"a.py": BLOCK}).shell(command, {"a.py": WRONG}).run()
+    assert log.shell("git checkout a.py", {"a.py": BLOCK}).values(*REWORK) == (0, 0, 0)

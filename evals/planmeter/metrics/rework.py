@@ -7,7 +7,7 @@ from itertools import groupby
 from planmeter.columns import Cells
 from planmeter.metrics.edits.history import FileEdit, histories_of, undone_lines
 from planmeter.metrics.edits.layout import EditParts, Reflow, split_layout
-from planmeter.metrics.edits.moves import follow_moves, moved_out
+from planmeter.metrics.edits.moves import follow_moves, moved_out, without_reordering
 from planmeter.metrics.edits.scratch import scratch_files
 from planmeter.metrics.view import EpisodeView
 
@@ -36,6 +36,7 @@ def rework(episode: EpisodeView) -> Cells:
 
 def find_rework(episode: EpisodeView) -> Rework:
     histories = follow_moves(histories_of(episode))
+    histories = {path: without_reordering(edits) for path, edits in histories.items()}
     scratch = scratch_files(episode, histories)
     moved = moved_out(histories)
     found = Rework()

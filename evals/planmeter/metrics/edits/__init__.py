@@ -5,6 +5,7 @@ Each file is a multiset of its non-blank lines. These are neither written nor re
 - Work that is set aside and later restored exactly, as by `git stash` and `git stash pop`.
 - A move. A deleted file and a new one are one file if they share over half of their lines, or
   half and their name.
+- Three or more lines that move within a file. Own lines that move to another are written anew.
 - A change of spaces, line breaks, quotes or trailing commas. Python's indentation is layout only
   in a step that runs a formatter.
 - Lock files, test reports, snapshots and generated code, known by their names or headers.

@@ -89,7 +89,7 @@ def _cancel_pairs(edits: list[FileEdit], copies: set[tuple[int, int]]) -> list[F
         moved_away = edit.change.status == "deleted" and (edit.position, before - state) in copies
         if (state, before) in aside:
             cancelled |= {aside.pop((state, before)), index}
-        elif state != before and (only_undoes or moved_away or state in visited):
+        elif state != before and (only_undoes or moved_away or edit.by_tool or state in visited):
             aside[before, state] = index
         visited.add(state)
     return [edit for index, edit in enumerate(edits) if index not in cancelled]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from heapq import nsmallest
 from itertools import islice
 from math import inf
-from posixpath import basename
+from posixpath import basename, splitext
 
 from planmeter.metrics.edits.history import FileEdit, Histories, digest
 from planmeter.paths import is_code
@@ -74,31 +74,91 @@ def follow_moves(histories: Histories) -> Histories:
     return histories
 
 
+def without_reordering(edits: list[FileEdit]) -> list[FileEdit]:
+    """Drop the lines that one edit cuts and the next pastes elsewhere, or the other way round.
+
+    With feedback in between, that is rework.
+    """
+    edits = list(edits)
+    for at in range(1, len(edits)):
+        if edits[at - 1].stretch != edits[at].stretch:
+            continue
+        for cut, paste in ((at - 1, at), (at, at - 1)):
+            removed, added = Counter(edits[cut].change.removed), Counter(edits[paste].change.added)
+            moved = removed & added
+            before, after = edits[at - 1].change.before, edits[at].change.after
+            if len(moved) >= FEWEST_MOVED and _changed_place(moved, before or "", after or ""):
+                edits[cut] = _with(edits[cut], removed=list((removed - moved).elements()))
+                edits[paste] = _with(edits[paste], added=list((added - moved).elements()))
+    return edits
+
+
+def _changed_place(moved: Counter[str], before: str, after: str) -> bool:
+    """Whether some of these lines stand in both texts, and at another place among the rest."""
+    old, new = before.splitlines(), after.splitlines()
+    new_counts = Counter(new)
+    shared = {line for line, count in Counter(old).items() if count == new_counts[line] == 1}
+    places = zip(filter(shared.__contains__, old), filter(shared.__contains__, new), strict=True)
+    return any(one != other and one in moved for one, other in places)
+
+
+def _with(edit: FileEdit, **fields: object) -> FileEdit:
+    return replace(edit, change=edit.change.model_copy(update=fields))
+
+
 def moved_out(histories: Histories) -> dict[tuple[str, int], Counter[str]]:
-    """The lines that went from a file into new files that stayed, by its path and position.
+    """The lines that went from a file into others that kept them, by its path and position.
 
     They are most of what the edit removed, and arrived between the file's edits before and after.
     """
-    arrivals: defaultdict[str, set[int]] = defaultdict(set)
-    for path, edits in histories.items():
-        is_new = edits[0].change.status == "created" and edits[-1].change.status != "deleted"
-        if is_new and is_code(path):
-            for line in edits[0].change.added:
-                arrivals[line].add(edits[0].position)
-    if not arrivals:
+    if all(len(edits) == 1 for edits in histories.values()):
         return {}
+    arrivals: defaultdict[tuple[str, str], list[FileEdit]] = defaultdict(list)
+    for path, edits in histories.items():
+        language = _language(path)
+        for edit in _lasting(edits):
+            for line in set(edit.change.added):
+                arrivals[language, line].append(edit)
     found = {}
     for path, edits in histories.items():
+        language = _language(path)
         ends = [*(edit.position for edit in edits[2:]), inf]
         for previous, edit, end in zip(edits, edits[1:], ends, strict=False):
             moved = Counter(
                 line
                 for line in edit.change.removed
-                if any(previous.position < at < end for at in arrivals.get(line, ()))
+                if any(
+                    previous.position < arrival.position < end and _takes_over(arrival, edit)
+                    for arrival in arrivals.get((language, line), ())
+                )
             )
             if len(moved) >= FEWEST_MOVED and 2 * moved.total() > len(edit.change.removed):
                 found[path, edit.position] = moved
     return found
+
+
+def _language(path: str) -> str:
+    """Code may move to any code, and other text only to its like, which a backup is not."""
+    return "code" if is_code(path) else splitext(path)[1]
+
+
+def _lasting(edits: list[FileEdit]) -> list[FileEdit]:
+    """The edits that create a file which stays, or add lines of which most stay."""
+    if edits[-1].change.status == "deleted":
+        return []
+    gained = Counter(line for edit in edits for line in edit.change.added)
+    gained.subtract(line for edit in edits for line in edit.change.removed)
+    return [
+        edit
+        for edit in edits
+        if edit.change.status == "created"
+        or 2 * sum(gained[line] > 0 for line in edit.change.added) > len(edit.change.added)
+    ]
+
+
+def _takes_over(arrival: FileEdit, removal: FileEdit) -> bool:
+    """Lines that two old files held through a test were written twice, and not moved."""
+    return arrival.change.status == "created" or arrival.stretch >= removal.stretch
 
 
 def _successor(old: str, histories: Histories, new: _NewFiles) -> str | None:
@@ -127,10 +187,10 @@ def _succeeds(new: list[FileEdit], old: list[FileEdit]) -> bool:
 
 def _as_one(deletion: FileEdit, creation: FileEdit) -> FileEdit:
     lost, gained = Counter(deletion.change.removed), Counter(creation.change.added)
-    move = {
-        "status": "modified",
-        "added": list((gained - lost).elements()),
-        "removed": list((lost - gained).elements()),
-        "before": deletion.change.before,
-    }
-    return replace(creation, change=creation.change.model_copy(update=move))
+    return _with(
+        creation,
+        status="modified",
+        added=list((gained - lost).elements()),
+        removed=list((lost - gained).elements()),
+        before=deletion.change.before,
+    )
