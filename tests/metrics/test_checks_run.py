@@ -72,9 +72,13 @@ NARROWER = [
 ]
 
 
-def checks_missed(promised, ran, output="ok"):
+def promising(promised):
     plan = f"# Change\n\n## Steps\n\n1. Edit `a.py`.\n\n## Verification\n\n- Run `{promised}`\n"
-    return Log(mode="plan").plan(plan).run(ran, output).values("drift_checks")
+    return Log(mode="plan").plan(plan)
+
+
+def checks_missed(promised, ran, output="ok", exit_code=0):
+    return promising(promised).run(ran, output, exit_code).values("drift_checks")
 
 
 @pytest.mark.parametrize(("promised", "ran"), WIDER)
@@ -96,7 +100,72 @@ def test_a_run_that_does_less_keeps_only_a_promise_of_itself(promised, ran):
         ("pytest", "make lint", "All checks passed!", 1),
         ("pytest", "pytest -k rate", "1 passed in 0.12s", 1),
         ("mypy shop", "make test", "9 passed in 0.12s", 1),
+        ("mypy shop", "make lint", "Success", None),
+        ("make test", "python -m pytest -q", "9 passed in 0.12s", None),
+        ("make test", "make check", "ok", None),
+        ("make test", "pytest tests/test_tax.py", "1 passed in 0.12s", 1),
+        ("make test", "ruff check .", "All checks passed!", 1),
+        ("make check", "make lint && make test", "ok", None),
+        ("npm test", 'node --test "test/*.test.js"', "# fail 0", None),
+        ("npm run test:unit", "npm test", "# fail 0", None),
+        ("npm run lint", "npx eslint src", "", None),
+        ("npm run lint", "npm run build", "", 1),
+        ("./scripts/test.sh", "go test ./...", "ok", None),
     ],
 )
-def test_tests_behind_a_repositorys_script_leave_a_promise_unknown(promised, ran, output, missed):
+def test_a_promise_that_turns_on_a_repositorys_script_is_unknown(promised, ran, output, missed):
     assert checks_missed(promised, ran, output) == missed
+
+
+PASSED, FAILED = ("2 passed in 0.1s", 0), ("1 failed, 1 passed in 0.1s", 1)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "missed"),
+    [(PASSED, PASSED, 0), (FAILED, FAILED, 1), (FAILED, PASSED, None), (PASSED, FAILED, None)],
+)
+def test_a_later_script_that_goes_otherwise_outdates_a_run(first, then, missed):
+    log = promising("pytest").run("pytest", *first).run("make test", *then)
+    assert log.values("drift_checks") == missed
+
+
+@pytest.mark.parametrize(
+    ("promised", "one", "other"),
+    [
+        ("ruff check . && pytest", "ruff check .", "pytest"),
+        (
+            "pytest tests/test_a.py tests/test_b.py",
+            "pytest tests/test_a.py",
+            "pytest tests/test_b.py",
+        ),
+    ],
+)
+def test_the_parts_of_a_check_may_run_apart(promised, one, other):
+    log = promising(promised).run(one, "ok")
+    assert log.values("drift_checks") == 1
+    assert log.run(other, *FAILED).values("drift_checks") == 1
+    assert log.run(other, *PASSED).values("drift_checks") == 0
+
+
+@pytest.mark.parametrize(
+    ("promised", "ran", "output", "exit_code", "missed"),
+    [
+        ("pytest", "pytest && grep -r TODO shop", "2 passed in 0.1s", 1, 0),
+        ("pytest", "pytest; ruff check .", "2 passed in 0.1s\nFound 3 errors.", 1, 0),
+        ("pytest", "ruff check . && pytest", "Found 3 errors.", 1, 1),
+        ("ruff check .", "ruff check . && pytest", *FAILED, 0),
+        ("ruff check .", "pytest && ruff check .", *FAILED, 1),
+        ("ruff check .", "ruff check . | tail -5", "Found 3 errors.", 0, 1),
+        ("ruff check .", "ruff check --fix .", "Found 1 error (1 fixed, 0 remaining).", 0, 0),
+        ("ruff check .", "ruff check . && mypy shop", "Found 1 error in 1 file", 1, None),
+        ("npx eslint .", "npx eslint . | tail", "✖ 2 problems (0 errors, 2 warnings)", 0, 0),
+    ],
+)
+def test_a_check_answers_only_for_its_own_part_of_a_line(promised, ran, output, exit_code, missed):
+    assert checks_missed(promised, ran, output, exit_code) == missed
+
+
+def test_a_search_for_nothing_is_not_failed_by_the_status_of_what_follows():
+    plan = "1. Edit `a.py`.\n\n## Verification\n\n- Run `grep -r old shop`. Expected: no matches.\n"
+    log = Log(mode="plan").plan(plan).run("grep -r old shop || echo clean", "clean")
+    assert log.values("drift_checks") is None

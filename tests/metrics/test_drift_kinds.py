@@ -233,6 +233,7 @@ def test_a_check_that_is_only_spoken_of_is_not_run(ran):
     [
         ("black .", "black shop", 0),
         ("ruff format .", "uv run ruff format shop/cart.py && pytest", 0),
+        ("make format", "black .", 0),
         ("black scripts", "black .", 1),
         ("black --check .", "black .", 1),
     ],

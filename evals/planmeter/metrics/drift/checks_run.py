@@ -1,25 +1,32 @@
 """Whether a command that an agent ran includes a check that its plan promised."""
 
+import re
 from functools import lru_cache
 
 from planmeter.metrics.drift.invocation import EVERYTHING, Invocation, read_invocation
-from planmeter.paths import fits, is_test
+from planmeter.paths import fits, is_code, is_test
 from planmeter.syntax.bash import simple_commands
 
 _AROUND_A_CHECK = ("cd", "head", "tail", "tee", "export", "source", "sleep", "echo")
+_UMBRELLA = re.compile(r"check|ci|all|verify|validate|qa")  # scripts that run any kind of check
 _SEPARATORS = ("/", "::", ".", "#", "[")  # between a file or class and what it holds
 
 
 @lru_cache(maxsize=1024)
-def times_run(command: str, check: str) -> int:
-    """How often a command runs the promised check, whatever its launcher, options and pipes."""
-    ran = [read_invocation(simple) for simple in simple_commands(command) if simple.words]
-    promised = [
+def parts_of(command: str) -> tuple[Invocation, ...]:
+    """What a command line runs, once for each target, whatever its launcher, options and pipes."""
+    invocations = [
         read_invocation(simple)
-        for simple in simple_commands(check)
+        for simple in simple_commands(command)
         if simple.words and simple.words[0] not in _AROUND_A_CHECK
     ]
-    return min((_times_covered(ran, wanted) for wanted in promised), default=0)
+    return tuple(one._replace(targets=(target,)) for one in invocations for target in one.targets)
+
+
+def times_run(command: str, check: str) -> int:
+    """How often a command runs all of the promised check."""
+    ran = parts_of(command)
+    return min((sum(covers(one, part) for one in ran) for part in parts_of(check)), default=0)
 
 
 def suites_run(command: str) -> list[str]:
@@ -28,16 +35,32 @@ def suites_run(command: str) -> list[str]:
     return [simple.text for simple in parts if read_invocation(simple).runs_tests]
 
 
-def _times_covered(ran: list[Invocation], promised: Invocation) -> int:
-    """Count the runs that cover a promise. Runs of one file each, as in a loop, add up to one."""
-    times = sum(_covers(one, promised) for one in ran)
-    if times or len(promised.targets) < 2:
-        return times
-    parts = [promised._replace(targets=(target,)) for target in promised.targets]
-    return int(all(any(_covers(one, part) for one in ran) for part in parts))
+def may_cover(ran: Invocation, promised: Invocation) -> bool:
+    """Whether a run may keep a promise through a repository's script, whose recipe is not known."""
+    if ran.filters - promised.filters or not {ran.kind, promised.kind} <= {"test", "static"}:
+        return False
+    is_alike = ran.kind == promised.kind
+    if (
+        ran.script
+        and promised.script
+        and (ran.program, ran.goals) == (promised.program, promised.goals)
+    ):
+        return False
+    if _UMBRELLA.fullmatch(ran.script) or _UMBRELLA.fullmatch(promised.script):
+        return True
+    if ran.script and promised.script:
+        return is_alike and ran.script == "test"
+    if promised.script == "test":
+        return is_alike and not any(map(_picks_tests, ran.targets))
+    return is_alike and bool(promised.script or (ran.script and not ran.runs_tests))
 
 
-def _covers(ran: Invocation, promised: Invocation) -> bool:
+def _picks_tests(target: str) -> bool:
+    """Whether a target is one file or a name's pattern, as that of a whole suite hardly is."""
+    return target.endswith("*") or ("*" not in target and is_code(target.rstrip("./")))
+
+
+def covers(ran: Invocation, promised: Invocation) -> bool:
     """Whether a run does at least all that was promised."""
     if ran.program != promised.program:
         return False

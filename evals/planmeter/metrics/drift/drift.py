@@ -1,32 +1,21 @@
 """How far the work strayed from the approved plan: in files, definitions and checks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, takewhile
 from textwrap import dedent
 from typing import TYPE_CHECKING, NamedTuple
 
 from planmeter.columns import Cells
-from planmeter.events import FileChange, StepEnded
-from planmeter.metrics.drift.checks_run import suites_run, times_run
-from planmeter.metrics.drift.scripts import with_scripts
+from planmeter.events import FileChange
+from planmeter.metrics.drift.outcomes import check_outcomes
 from planmeter.metrics.edits.origins import Cause, find_causes, find_generated
-from planmeter.metrics.plans.check_outcome import (
-    CheckOutcome,
-    last_run,
-    ran_tests,
-    shows_all,
-    skips_in,
-    verdict,
-)
+from planmeter.metrics.plans.check_outcome import CheckOutcome
 from planmeter.metrics.plans.scores import parsed
-from planmeter.metrics.plans.trial import promised_checks, tried_checks
-from planmeter.metrics.view import CallRecord, EpisodeView
+from planmeter.metrics.view import EpisodeView
 from planmeter.paths import is_code, is_source, is_test
 from planmeter.plans.dependencies import added_dependencies, changed_dependencies
 from planmeter.plans.plan import Plan
-from planmeter.plans.workdir import standardised
 
 if TYPE_CHECKING:
     from planmeter.plans.scope.scope import Scope
@@ -73,7 +62,7 @@ def find_drift(episode: EpisodeView) -> Drift | None:
         files = set()
     symbols = list(_undeclared(episode, changes, files))
     all_read = not any(one.added and is_source(one.path) and is_unread(one.path) for one in changes)
-    return Drift(files, files_known, symbols, all_read, _checks_run(episode))
+    return Drift(files, files_known, symbols, all_read, check_outcomes(episode))
 
 
 def _says_where(episode: EpisodeView) -> bool:
@@ -260,67 +249,3 @@ def _defined(change: FileChange, *, after: bool) -> dict[tuple[str, str], str]:
         text = dedent("\n".join(lines))  # the changed lines stand in for a missing text
     found = definitions(change.path, text or "")
     return {(one.parent, one.name): one.kind for one in found if one.kind not in ("local", "type")}
-
-
-def _checks_run(episode: EpisodeView) -> dict[str, CheckOutcome]:
-    """How the agent's own last run of each promised check went."""
-    approved = islice(with_scripts(episode.timeline), episode.approvals[0].position + 1, None)
-    calls = _commands_run(approved)
-    last_runs = {call.target: call for call in calls}
-    newest_first = [call for call in reversed(calls) if last_runs[call.target] is call]
-    checks: dict[str, CheckOutcome] = {}
-    for command, finds_nothing in episode.once(promised_checks).items():
-        promised = standardised(command, episode.task.workdir)
-        run = next((call for call in newest_first if times_run(call.target, promised)), None)
-        if run:
-            checks[command] = _verdict_of(episode, run, command, finds_nothing)
-        elif suites_run(promised) and any(map(_ran_unnamed_tests, newest_first)):
-            checks[command] = "unknown"
-        else:
-            checks[command] = "not run"
-    return checks
-
-
-def _ran_unnamed_tests(call: CallRecord) -> bool:
-    """Whether tests ran behind a command such as `make test`, which does not say which."""
-    return not suites_run(call.target) and ran_tests(call.output)
-
-
-def _commands_run(timeline: Iterable[object]) -> list[CallRecord]:
-    calls = (entry for entry in timeline if type(entry) is CallRecord)
-    ran = (call for call in calls if call.returned and not call.called.fault)
-    return [call for call in ran if call.called.kind == "shell"]
-
-
-def _verdict_of(
-    episode: EpisodeView, run: CallRecord, check: str, finds_nothing: bool
-) -> CheckOutcome:
-    if run.problem == "timed_out" or not run.returned:
-        return "timed out"
-    exit_code = run.returned.exit_code or int(bool(run.problem))
-    output = run.output
-    if times_run(run.target, standardised(check, episode.task.workdir)) > 1:
-        output = last_run(output)
-    is_whole = shows_all(run.target, run.output)
-    found = verdict(exit_code, output, finds_nothing=finds_nothing, is_whole=is_whole)
-    if found != "skipped":
-        return found
-    allowed = _skips_allowed(episode, run, check)
-    return verdict(exit_code, output, skipped_before=allowed, is_whole=is_whole)
-
-
-def _skips_allowed(episode: EpisodeView, run: CallRecord, check: str) -> int:
-    """How many tests a run may skip, going by the trial or else by the agent's own first runs."""
-    tried = next((one for one in episode.once(tried_checks) if one.command == check), None)
-    if tried and tried.verdicts.get("after") == "skipped":
-        return 0
-    promised = standardised(check, episode.task.workdir)
-    if tried and tried.passed:
-        is_wider = not all(times_run(promised, suite) for suite in suites_run(run.target))
-        return skips_in(run.output if is_wider else tried.output)
-    untouched = takewhile(
-        lambda one: type(one) is not StepEnded or not one.changes, episode.timeline
-    )
-    early = (call for call in _commands_run(untouched) if call.called is not run.called)
-    runs = [call for call in early if times_run(call.target, promised)]
-    return max((skips_in(call.output) for call in runs), default=0)

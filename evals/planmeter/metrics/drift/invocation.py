@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from planmeter.paths import is_code, is_test
-from planmeter.plans.extract.programs import launched, runner_of, runs
+from planmeter.plans.extract.programs import Kind, classify, launched, runner_of, runs
 from planmeter.plans.scope.commands import in_repository
 from planmeter.syntax.bash import SimpleCommand
 
@@ -71,6 +72,8 @@ class Invocation(NamedTuple):
     excluded: tuple[str, ...] = ()
     folder: str = ""
     runs_tests: bool = False
+    kind: Kind = "unknown"
+    script: str = ""  # the name of the repository's script that it starts, as in `make lint`
 
     def paths(self, names: Iterable[str]) -> set[str]:
         """Names as seen from the repository's root. The folder `tests` is the whole suite."""
@@ -97,7 +100,8 @@ def read_invocation(command: SimpleCommand) -> Invocation:
     folder = in_repository(command.folder)
     if folder == EVERYTHING:
         folder = ""
-    return found._replace(filters=found.filters | idle, folder=folder)
+    kind = "test" if found.runs_tests else classify(command.text)[0]
+    return found._replace(filters=found.filters | idle, folder=folder, kind=kind)
 
 
 def _without_coverage(words: list[str]) -> list[str]:
@@ -124,6 +128,8 @@ def _read_words(words: list[str]) -> Invocation:
         return _test_run(_ALIASES.get(name, name), words[len(runner) :])
     if runs("static", line):
         return _static_check(program, arguments)
+    if "/" in program or program.endswith(".sh"):
+        return _any_program(program, arguments)._replace(script=PurePosixPath(program).stem)
     return _any_program(program, arguments)
 
 
@@ -134,10 +140,11 @@ def _script(runner: str, arguments: list[str]) -> Invocation:
     arguments = [word for word in arguments if word not in ("run", "--silent", "-s")]
     if runner == "npm" and arguments:
         if arguments[0] in ("test", "t"):
-            return _test_run("npm test", arguments[1:])
+            return _test_run("npm test", arguments[1:])._replace(script="test")
         if runs("test", " ".join(arguments)) or runs("static", " ".join(arguments)):
             return _read_words(arguments)  # yarn and pnpm also start installed programs
-    return _any_program(runner, arguments)
+    found = _any_program(runner, arguments)
+    return found._replace(script=" ".join(sorted(goal for goal in found.goals if "=" not in goal)))
 
 
 def _any_program(program: str, arguments: list[str]) -> Invocation:

@@ -7,6 +7,7 @@ from posixpath import basename, dirname
 from planmeter.events import FileChange, FileStatus
 from planmeter.paths import is_changelog, is_document, is_test
 from planmeter.plans.extract.files.mentions import FileIndex, repository_index
+from planmeter.plans.extract.programs import runs
 from planmeter.plans.plan import Plan
 from planmeter.plans.scope import commands
 from planmeter.plans.scope.descriptions import Descriptions
@@ -69,9 +70,13 @@ class Scope:
         gist = commands.gist(command)
         if gist in self._commands:
             return True
-        # A formatter that the plan gives no path may be run on any.
+        if gist[0] != "formatter":
+            return False
+        # A formatter that the plan gives no path may be run on any. `make format` may be any.
+        if any(one[0] == "formatter" and runs("runner", one[1]) for one in self._commands):
+            return True
         length = 3 if gist[2:3] in (("format",), ("fmt",), ("check",)) else 2
-        return gist[0] == "formatter" and gist[:length] in self._commands
+        return gist[:length] in self._commands
 
     def _creates(self, change: FileChange) -> bool:
         """Whether a new file is called for, if only to make a package of a planned folder."""
