@@ -86,6 +86,15 @@ def test_a_commit_becomes_a_valid_task_and_nothing_is_overwritten(repo, tmp_path
     assert contents(tmp_path) == written
 
 
+def test_a_draft_whose_install_failed_is_made_again_unless_it_was_edited(repo, tmp_path):
+    asked = ("sum", "--commit", fix(repo), *COMMANDS)
+    assert "Mend" in new_task(repo, *asked, "--install", "false", status=2).stderr
+    (note := tmp_path / "fixtures/sum/notes.txt~").write_text("mine")
+    assert "exists already" in new_task(repo, *asked, status=2).stderr
+    note.unlink()
+    assert "valid   sum" in new_task(repo, *asked).stdout
+
+
 def test_a_range_keeps_what_validates_and_says_why_it_drops_the_rest(repo, tmp_path):
     start = git(repo, "rev-parse", "HEAD")
     git(repo, "switch", "-qc", "topic")

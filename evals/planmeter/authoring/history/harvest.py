@@ -21,6 +21,7 @@ from planmeter.authoring.validate import INDENT, Validation, describe
 from planmeter.errors import InputError
 from planmeter.paths import size_of
 from planmeter.sandbox.protocol import SandboxError
+from planmeter.tasks.tree import file_digests, version_of
 
 # So many in a row show that the set-up is at fault, and not the commits.
 SETUP_FAILURES = 5  # before any task is kept
@@ -33,13 +34,23 @@ Say = Callable[[str], None]
 
 
 async def make_one(maker: TaskMaker, span: CommitSpan, draft: TaskDraft, say: Say) -> DraftRecord:
-    """Make a task of one piece of work. If it is not valid, it stays, to be mended."""
+    """Make a task of one piece of work. If it is not valid, it stays, to be mended.
+
+    One that could not be set up is made anew by the next try, unless someone has changed it.
+    """
     try:
         change = Change.of(maker.history, span)
     except UnsuitableError as error:
         raise InputError(f"No task can be made of {span.commit[:8]}. {error}") from error
+    records = DraftRecords(draft.out)
+    failed = records.folder / f"{draft.name}.failed"
+    with suppress(FileNotFoundError):
+        if failed.read_text() == _digest(draft, span):
+            _remove(draft)
+            failed.unlink()
     with draft.writing():
         maker.write(change, draft)
+    as_written = _digest(draft, span)  # now, since an edit may come during the install
     say(f"Wrote {draft.task} and {draft.fixture}.")
     remedy = (
         f"Mend {draft.fixture / 'fixture.yaml'} or the task, "
@@ -47,15 +58,18 @@ async def make_one(maker: TaskMaker, span: CommitSpan, draft: TaskDraft, say: Sa
     )
     try:
         result = await maker.prove(change, draft)
-    except InputError as error:
-        raise InputError(f"{error}\n{remedy}") from error
+    except BaseException as error:
+        records.write(failed.name, as_written)
+        if isinstance(error, InputError):
+            raise InputError(f"{error}\n{remedy}") from error
+        raise
     record = DraftRecord(name=draft.name, commit=span.commit, parent=span.parent, status="kept")
     check_prompt(change, await maker.read(draft), record)
     say(_described(result, record))
     if result.problems:
         record.status, record.reason = "invalid", "\n".join(result.problems)
         say(remedy)
-    DraftRecords(draft.out).save(record)
+    records.save(record)
     return record
 
 
@@ -209,6 +223,14 @@ async def _in_thread(write: Callable[[], None]) -> None:
         await asyncio.shield(writing)
     finally:
         await asyncio.wait([writing])
+
+
+def _digest(draft: TaskDraft, span: CommitSpan) -> str:
+    """A digest of the work and of every file in the draft's folders, even an editor's backup."""
+    paths = sorted([*draft.task.rglob("*"), *draft.fixture.rglob("*")])
+    files = [path for path in paths if path.is_symlink() or path.is_file()]
+    names = [str(path.relative_to(draft.out)) for path in files]
+    return version_of(span.commit, span.parent, file_digests(draft.out, names))
 
 
 def _remove(draft: TaskDraft) -> None:
