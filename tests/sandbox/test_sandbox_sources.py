@@ -59,7 +59,8 @@ def origin(tmp_path_factory):
 @pytest.fixture(scope="module")
 def image(origin):
     folders = {"usr/src/app": origin[0]}
-    return tiny_image(SYSTEM, folders=folders, workdir="/usr/src/app", env={"MODE": "a b"})
+    env = {"MODE": "a b", "discovery.type": "single node"}
+    return tiny_image(SYSTEM, folders=folders, workdir="/usr/src/app", env=env)
 
 
 def fixture_of(sandbox, folder, **fields):
@@ -88,6 +89,16 @@ def test_commands_run_as_in_a_container_of_the_image(bubblewrap, environment):
     with opened(bubblewrap, environment, user="dev") as box:
         said = box.sh("echo $(id -u) $(id -g) $HOME $(cat /etc/tool.conf)")
         assert said == "1234 1235 /home/dev old\n"
+
+
+def test_variables_that_bash_cannot_name_reach_commands_and_services(bubblewrap, image, tmp_path):
+    show = "grep -az '^[a-z]*[.-]' /proc/self/environ | sort -z"
+    service = {"name": "db", "start": f"{show} >/tmp/seen; sleep 99", "ready": "test -s /tmp/seen"}
+    env = {"log-level": "it's $high"}
+    fixture = fixture_of(bubblewrap, tmp_path, image=image, env=env, services=[service])
+    with opened(bubblewrap, environment_of(fixture)) as box:
+        seen = box.sh(f"{{ {show}; cat /tmp/seen; }} | tr '\\0' ,")
+    assert seen == "discovery.type=single node,log-level=it's $high," * 2
 
 
 def test_history_ends_at_the_base_commit(bubblewrap, environment, origin):

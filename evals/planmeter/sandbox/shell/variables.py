@@ -48,10 +48,19 @@ def variables_of(own: Mapping[str, str], image: RootImage | None = None) -> dict
 
 
 def preamble(variables: Mapping[str, str], processes: int | None, workdir: str) -> str:
-    """Return the shell code that comes before each program of the agent's or the fixture's."""
-    exports = words(f"{name}={value}" for name, value in variables.items())
+    """Return the shell code that comes before each program of the agent's or the fixture's.
+
+    The program must be started with `bash` or `exec`.
+    """
+    pairs = {name: f"{name}={value}" for name, value in variables.items()}
+    odd = [pairs.pop(name) for name in variables if not (name.isascii() and name.isidentifier())]
     limit = f"ulimit -u {processes} 2>/dev/null; " if processes else ""
-    return f"export {exports}; ulimit -c 0; {limit}cd {quote(workdir)}"
+    script = f"export {words(pairs.values())}; ulimit -c 0; {limit}cd {quote(workdir)}"
+    if not odd:
+        return script
+    # Bash cannot set a name such as discovery.type, but hands on those that it was started with.
+    env = words(["env", *odd])
+    return f'{script}; bash() {{ {env} bash "$@"; }}; exec() {{ builtin exec {env} "$@"; }}'
 
 
 def own_script(script: str) -> str:

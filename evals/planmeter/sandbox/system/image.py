@@ -11,7 +11,7 @@ from planmeter.errors import InputError
 from planmeter.paths import parents
 
 _MAX_LINKS = 40  # as in Linux
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_VARIABLE = re.compile(r"\w[\w.-]*")
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # as Docker's
 
 

@@ -57,7 +57,7 @@ class EnvironmentSection(_Section):
     docker_image: str = ""
     build_timeout_sec: Seconds = 600
     workdir: str | None = None
-    env: Variables = {}
+    env: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str] = {}
     network_mode: NetworkMode | None = None
     allow_internet: bool = True  # the older form of `network_mode`
     memory_mb: int = 0
