@@ -238,7 +238,7 @@ def test_two_nodes_share_no_files_with_the_driver_and_one_is_killed(request, tmp
     assert Counter(row["outcome"] for row in rows) == {"passed": 8}
     assert len({row["repeat"] for row in rows}) == 8
     assert len(list(tmp_path.glob("run/episodes/*/abandoned-1.jsonl"))) == 2
-    assert spent_on_episodes(tmp_path / "run") == 8 * 3 + 2
+    assert spent_on_episodes(tmp_path / "run") == len(endpoint.requests) == 8 * 3 + 4
     assert not holding_the_key(Path.home())
 
 

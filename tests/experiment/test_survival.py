@@ -96,6 +96,31 @@ def test_a_signal_loses_nothing_and_leaves_nothing(root, number):
     assert sorted(float(row["abandoned_cost_usd"]) for row in read_rows(folder)) == [0, 0, 1, 1]
 
 
+def test_a_call_that_is_in_flight_at_a_kill_stays_on_the_bill_and_in_the_budget(root):
+    folder, killed = root / "run", threading.Event()
+
+    def script(request):
+        if request.turn:
+            killed.wait(120)
+        return [FIX, "Done."][request.turn]
+
+    with Endpoint(script, probe=NO_PROBE_COST) as endpoint:
+        with started(*arguments(endpoint), cwd=root) as process:
+            until(lambda: len(endpoint.requests) == 2)
+            os.killpg(process.pid, signal.SIGKILL)
+            ending(process, -signal.SIGKILL)
+        killed.set()
+        planmeter("resume", "run", "budget_usd=2", cwd=root, status=3)
+        [row] = read_rows(folder)
+        assert len(endpoint.requests) == 2
+        assert (float(row["cost_usd"]), row["token_accuracy"]) == (2, "estimated")
+        planmeter("resume", "run", "budget_usd=10", cwd=root)
+    [row] = read_rows(folder)
+    assert (float(row["cost_usd"]), float(row["abandoned_cost_usd"])) == (2, 2)
+    assert row["token_accuracy"] == "exact"
+    assert spent_on_episodes(folder) == len(endpoint.requests) == 4
+
+
 def test_pages_are_written_as_episodes_end_and_their_writer_may_be_lost(root):
     episodes, folder, go_on = count(), root / "run", threading.Event()
 

@@ -1,7 +1,7 @@
 """An episode's running record: it stamps events, passes them on, and keeps the limits' totals."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -11,7 +11,7 @@ from planmeter.actors import on_arms_bill
 from planmeter.agents.settings import Limits
 from planmeter.agents.stuck import Repeats
 from planmeter.events import Event, ModelReplied, Outage, Phase
-from planmeter.models.booking import complete_booking
+from planmeter.models.booking import WATCHER, complete_booking
 from planmeter.models.protocol import Message, Model, ModelUnavailableError, Reply, ToolSpec
 
 
@@ -20,7 +20,10 @@ class RunStoppedError(Exception):
 
 
 class Sink(Protocol):
-    """Where an episode's events go."""
+    """Where an episode's events go.
+
+    One that has a method `hold(replies)` is also told what to book if the process is killed.
+    """
 
     def write(self, event: Event) -> None: ...
 
@@ -44,12 +47,19 @@ class Journal:
         self._turns = self._tokens = 0
         self._cost = 0.0
         self._repeats = Repeats()
+        self._latest: dict[tuple[str, str], ModelReplied] = {}  # paid turns, by model and actor
+        self._in_flight: dict[int, ModelReplied] = {}
 
-    def record(self, event: Event, actor: str | None = None) -> None:
+    def _stamp(self, event: Event, actor: str | None) -> None:
         event.at = round(time.monotonic() - self._began, 6)
         event.timestamp = datetime.now(UTC)
         event.phase = self.phase
         event.actor = actor or self.actor
+
+    def record(self, event: Event, actor: str | None = None) -> None:
+        self._stamp(event, actor)
+        if isinstance(event, ModelReplied) and event.cost_usd and event.purpose == "turn":
+            self._latest[event.model, event.actor] = event
         if isinstance(event, ModelReplied) and on_arms_bill(event.actor):
             self._turns += event.purpose != "side"
             self._tokens += event.usage.total
@@ -72,6 +82,7 @@ class Journal:
     ) -> Reply:
         """Ask a model, and record its broken-off attempts. The reply is the caller's to record."""
         book = partial(self.record, actor=actor)
+        self.watch_calls(actor)
         try:
             reply = await complete_booking(model, messages, tools, book)
         except ModelUnavailableError as error:
@@ -79,6 +90,35 @@ class Journal:
             raise
         reply.event.reasoning = reply.message.thought
         return reply
+
+    def watch_calls(self, actor: str | None = None) -> None:
+        """Keep the paid requests that this task makes next on record while they are out."""
+        WATCHER.set(partial(self._holding, actor))
+
+    @contextmanager
+    def _holding(
+        self, actor: str | None, model: str, guess: Callable[[], ModelReplied]
+    ) -> Iterator[None]:
+        """A killed call is taken to be like the turn before it, which shows what was cached."""
+        like = self._latest.get((model, actor or self.actor)) or guess()
+        event = ModelReplied(
+            model=model,
+            purpose="side",
+            usage=like.usage,
+            accuracy="estimated",
+            cost_usd=like.cost_usd,
+            uncached_cost_usd=like.uncached_cost_usd,
+            quirks=["broken_off"],
+        )
+        self._stamp(event, actor)
+        hold = getattr(self._sink, "hold", lambda replies: None)
+        self._in_flight[id(event)] = event
+        hold(list(self._in_flight.values()))
+        try:
+            yield
+        finally:
+            del self._in_flight[id(event)]
+            hold(list(self._in_flight.values()))
 
     @contextmanager
     def working(self) -> Iterator[None]:

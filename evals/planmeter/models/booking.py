@@ -1,9 +1,15 @@
 """Asks a model so that no attempt which was paid for goes unbooked."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 
 from planmeter.events import ModelReplied
 from planmeter.models.protocol import Message, Model, Reply, ToolSpec
+
+# Held while a paid request is out. It is given the model's name, and a way to guess the cost.
+Watcher = Callable[[str, Callable[[], ModelReplied]], AbstractContextManager[None]]
+WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 async def complete_booking(

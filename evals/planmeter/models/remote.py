@@ -57,6 +57,7 @@ class RemoteModel(ABC):
         self.context_window: int | None = settings.context_window or listed_window
         self._pricing = Pricing(settings)
         self.priced = bool(self._pricing.price) or self._pricing.is_reported
+        self.charges = self._pricing.charges
         self.additions = Additions(settings)
         self.cache_marks = CacheMarks(settings)
         # The models that litellm lists are served by providers that refuse a long prompt.

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -26,6 +27,7 @@ EVENTS = "events.jsonl"
 JUDGED = "judge.jsonl"  # the calls and readings of judges, which come after an episode's end
 ABANDONED = "abandoned-*.jsonl"
 RESERVE = "reserve.jsonl"  # replies that arrived when the disk was full
+IN_FLIGHT = "in-flight-{}.log"  # by attempt: estimates for the paid calls that are out
 PRICES = "prices.json"  # those that were added afterwards
 LOCK = ".lock"
 UNMADE = "run.json.partial"  # the first file of a new folder, and the last to get its name
@@ -77,9 +79,10 @@ def decode(line: bytes) -> Event:
 
 
 def read_events(path: Path) -> list[Event]:
-    """Read a log, with its replies from the reserve, and with any judge's events before its end.
+    """Read a log, with any judge's events before its end.
 
-    The reserve itself gives the replies of no log.
+    One that was cut off gains its replies from the reserve, and the calls that a kill left
+    in flight. The reserve itself gives the replies of no log.
     """
     run = run_of(path)
     if path.name == RESERVE:
@@ -90,6 +93,9 @@ def read_events(path: Path) -> list[Event]:
         started.task = join_listing(run, started.task)
     if not is_finished(events) and (run / RESERVE).exists():
         events += _reserved_replies(run, path.parent.name, attempt_number(path))
+    if events and not is_finished(events) and path.name != JUDGED:
+        with suppress(FileNotFoundError):
+            events += _read_lines(path.with_name(IN_FLIGHT.format(attempt_number(path))), decode)
     if events and path.name == EVENTS and path.with_name(JUDGED).exists():
         end = len(events) - is_finished(events)
         judged = _read_lines(path.with_name(JUDGED), decode)

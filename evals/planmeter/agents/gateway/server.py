@@ -187,6 +187,7 @@ class Gateway:
                 raise CallFailedError("refused", said)
             passthrough = self._passthroughs.get(model)
             if passthrough and passthrough.takes(exchange):
+                self._journal.watch_calls()
                 reply, rest = await passthrough.call(exchange, body, asked)
             else:
                 reply, rest = await self._translation.call(model, asked)

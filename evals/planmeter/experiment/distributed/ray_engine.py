@@ -238,6 +238,8 @@ async def _relay(actor: Any, number: int, job: Job, sink: Sink) -> None:
     while True:
         for line in update.events:
             sink.write(decode(line))
+        if update.held is not None and hasattr(sink, "hold"):
+            sink.hold(update.held)
         if update.failure:
             raise update.failure
         if update.over:

@@ -12,7 +12,7 @@ from planmeter.agents.journal import RunStoppedError
 from planmeter.episode.environment import environment_of
 from planmeter.episode.grading.proving import InvalidTaskError
 from planmeter.errors import InputError
-from planmeter.events import Event
+from planmeter.events import Event, ModelReplied
 from planmeter.experiment.config.schema import RunConfig
 from planmeter.experiment.runner.checks import conditions
 from planmeter.experiment.runner.runtime import Job, Runtime
@@ -93,6 +93,7 @@ class WorkerUpdate:
     """What an episode has done since the driver last heard of it."""
 
     events: list[bytes] = field(default_factory=list)
+    held: list[ModelReplied] | None = None  # the paid calls in flight, if they have changed
     asks: int = 0  # the paid calls that wait for permission
     over: bool = False
     failure: Exception | None = None
@@ -110,6 +111,10 @@ class _Outbox:
 
     def write(self, event: Event) -> None:
         self._update.events.append(encode(event))
+        self._fresh.set()
+
+    def hold(self, replies: list[ModelReplied]) -> None:
+        self._update.held = replies
         self._fresh.set()
 
     async def may_spend(self) -> bool:

@@ -1,7 +1,7 @@
 """A run's spend, and whether it may spend more."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from io import RawIOBase
 from pathlib import Path
@@ -11,6 +11,7 @@ from planmeter.agents.journal import cost_bound
 from planmeter.events import Event, ModelReplied
 from planmeter.metrics.spend.added_prices import AddedPrices
 from planmeter.runs.folder import (
+    IN_FLIGHT,
     JUDGED,
     ReservedReply,
     RunFolder,
@@ -96,6 +97,7 @@ class EpisodeLog:
     cost: float = 0.0
     events: list[Event] = field(default_factory=list)
     _last_prompt: int = 0
+    _held: list[ModelReplied] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._attempt = attempt_number(self.path)  # now, before a later attempt takes the name
@@ -108,6 +110,24 @@ class EpisodeLog:
             return
         if self.file.closed or not self._append(event):
             self._keep_in_reserve(event)
+
+    def hold(self, replies: list[ModelReplied]) -> None:
+        """Keep estimates for the calls in flight beside the log, where a kill leaves them."""
+        if self.path.name == JUDGED:
+            return
+        self._held = replies
+        path = self.path.with_name(IN_FLIGHT.format(self._attempt))
+        with suppress(OSError):  # a full disk halts the run at the next event
+            if replies:
+                path.write_bytes(b"".join(map(encode, replies)))
+            else:
+                path.unlink()
+
+    def book_held(self) -> None:
+        """Book the calls that were in flight when their worker was lost."""
+        for reply in self._held:
+            self.write(reply)
+        self.hold([])
 
     async def may_spend(self) -> bool:
         return not (self.budget.exhausted or self.budget.halted)

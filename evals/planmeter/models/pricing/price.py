@@ -66,6 +66,7 @@ class Pricing:
         self.price = price_of(settings)
         user_set_rates = bool(self.price and settings.price.model_dump(exclude_none=True))
         self.is_reported = provider_for(settings).reports_cost and not user_set_rates
+        self.charges = self.is_reported or bool(self.price and any(self.price.tiers[0].values()))
 
     def costs(self, usage: Usage, terms: Terms) -> tuple[float | None, float | None]:
         """Return what one call cost, and what it would have cost with no cache."""

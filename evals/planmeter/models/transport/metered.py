@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from planmeter.events import ModelReplied, Usage
+from planmeter.models.booking import WATCHER
 from planmeter.models.formats.completion import Completion, ReplyFormat
 from planmeter.models.keys import provider_for
 from planmeter.models.pricing.estimates import estimate_usage
@@ -110,11 +112,17 @@ class MeteredCall:
         if self.reading and self.reading.failure:  # this request is a mended one
             self._book_broken_off()
         self.reading = None
+        watch = self._model.charges and WATCHER.get()
         try:
-            return await self._receive(request, api, listener)
+            with watch(self._model.name, partial(self._guess, request)) if watch else nullcontext():
+                return await self._receive(request, api, listener)
         except CallFailedError as failure:
             failure.hide_credentials(request.headers)
             raise
+
+    def _guess(self, request: HttpRequest) -> ModelReplied:
+        """Price a request by its length, since to load a tokenizer would slow every paid run."""
+        return self._model.event_of(Completion(), Usage(input=len(request.body or b"") // 4), 0)
 
     async def _receive(
         self,

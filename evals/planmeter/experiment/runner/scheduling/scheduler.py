@@ -261,6 +261,7 @@ class Scheduler:
         except Exception as error:  # a fault in one episode must not cost the others
             if isinstance(error, RunStoppedError | InvalidTaskError) or is_disk_full(error):
                 raise
+            log.book_held()
             may_retry = isinstance(error, WorkerLostError) and not (last and log.events)
             if may_retry or is_finished(log.events):
                 return
