@@ -19,7 +19,7 @@ from support.cli import planmeter
 from support.cluster import HEAD, ON_THE_CLUSTER, node, ran_cut_off
 from support.endpoint import Endpoint
 from support.ollama import Ollama
-from support.project import FIX, bash, either_mode, local, read_rows, write_task
+from support.project import FIX, bash, either_mode, local, read_rows, write_files, write_task
 from support.running import (
     NO_PROBE_COST,
     PRICE,
@@ -240,6 +240,50 @@ def test_two_nodes_share_no_files_with_the_driver_and_one_is_killed(request, tmp
     assert len(list(tmp_path.glob("run/episodes/*/abandoned-1.jsonl"))) == 2
     assert spent_on_episodes(tmp_path / "run") == len(endpoint.requests) == 8 * 3 + 4
     assert not holding_the_key(Path.home())
+
+
+OVERFLOWING = """
+import asyncio, os
+from planmeter.agents.builtin.agent import BuiltinAgent
+from planmeter.agents.installed.process import wrong_guess
+
+class Overflowing(BuiltinAgent):
+    async def prepare(self, sandbox):
+        await asyncio.sleep(1)  # so that each worker takes episodes
+
+    def converse(self, scene):
+        conversing = super().converse(scene)
+        ask = scene.journal.ask
+
+        async def overflow(model, *rest):
+            if not model.context_window:
+                try:
+                    os.mkdir("{root}/spared")
+                except FileExistsError:
+                    raise wrong_guess(model, 10**6, 32768, "too long") from None
+                while not os.path.exists("{root}/known"):
+                    await asyncio.sleep(0.05)
+                scene.journal.ask = ask
+            else:
+                os.makedirs("{root}/known", exist_ok=True)
+            return await ask(model, *rest)
+
+        scene.journal.ask = overflow
+        return conversing
+"""
+
+
+@pytest.mark.optin
+def test_a_window_that_one_worker_learns_is_known_to_the_others(request, tmp_path):
+    if ran_cut_off(request):
+        return
+    write_task(tmp_path)
+    agent = OVERFLOWING.format(root=tmp_path)
+    write_files(tmp_path, {"mine.py": agent, "conf/agent/mine.yaml": "_target_: mine.Overflowing"})
+    with Endpoint([FIX, "Done."], key=KEY) as endpoint:
+        more = ["agent=mine", "mode=direct", "repeats=6", "concurrency=2"]
+        planmeter(*arguments(endpoint, *more), cwd=tmp_path, env={"MY_KEY": KEY})
+    assert sum(int(row["abandoned_attempts"]) for row in read_rows(tmp_path / "run")) == 1
 
 
 @pytest.mark.optin

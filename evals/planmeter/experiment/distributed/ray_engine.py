@@ -6,7 +6,7 @@ import secrets
 import signal
 import site
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,11 +18,18 @@ from pydantic import PositiveInt
 
 from planmeter.agents.journal import RunStoppedError, Sink
 from planmeter.errors import InputError, missing_extra, tell
-from planmeter.experiment.distributed.worker import Worker, WorkerUpdate, pack
+from planmeter.experiment.distributed.worker import (
+    Worker,
+    WorkerUpdate,
+    adopt_windows,
+    pack,
+    windows_of,
+)
 from planmeter.experiment.engines import RunJob, WorkerLostError
 from planmeter.experiment.runner.runtime import Job, Runtime
 from planmeter.experiment.scratch import scratch_folder
 from planmeter.models.keys import address_variables, header_variables, key_variable
+from planmeter.models.protocol import Model
 from planmeter.models.remote import RemoteModel
 from planmeter.runs.folder import decode
 
@@ -132,6 +139,7 @@ class _Pool:
         self._ray, self._variables, self._processes = ray, variables, processes
         self._setup = ray.put(pack(runtime))
         self._numbers = count()
+        self._runtime = runtime
         self._actor_class = ray.remote(num_cpus=0, max_concurrency=1 << 14)(Worker)
         self._workers: dict[tuple[str, int], _Process] = {}
         self._background: list[asyncio.Task[Any]] = []
@@ -162,7 +170,8 @@ class _Pool:
         worker = await self._least_busy()
         number = next(self._numbers)
         worker.episodes += 1
-        relay = asyncio.create_task(_relay(worker.actor, number, job, sink))
+        models = self._runtime.parts[job.arm].models
+        relay = asyncio.create_task(_relay(worker.actor, number, job, sink, models))
         try:
             await asyncio.shield(relay)
         except asyncio.CancelledError:
@@ -232,10 +241,16 @@ class _Pool:
         return fault and f"The Ray node {host} cannot run episodes: {fault}"
 
 
-async def _relay(actor: Any, number: int, job: Job, sink: Sink) -> None:
-    """Run an episode on a worker, logging its events here and answering its requests to spend."""
-    update: WorkerUpdate = await actor.begin.remote(number, job)
+async def _relay(
+    actor: Any, number: int, job: Job, sink: Sink, models: Mapping[str, Model]
+) -> None:
+    """Run an episode on a worker, logging its events here and answering its requests to spend.
+
+    The context windows that it learns go to `models`, and from there to the next worker.
+    """
+    update: WorkerUpdate = await actor.begin.remote(number, job, windows_of(models))
     while True:
+        adopt_windows(models, update.windows)
         for line in update.events:
             sink.write(decode(line))
         if update.held is not None and hasattr(sink, "hold"):

@@ -18,6 +18,7 @@ from planmeter.experiment.runner.checks import conditions
 from planmeter.experiment.runner.runtime import Job, Runtime
 from planmeter.experiment.scratch import scratch_folder
 from planmeter.models.protocol import Model
+from planmeter.models.remote import RemoteModel
 from planmeter.models.replay import Recording
 from planmeter.runs.folder import encode
 from planmeter.sandbox.backends.descriptors import raise_descriptor_limit
@@ -27,6 +28,7 @@ from planmeter.tasks.task import Task
 from planmeter.tasks.tree import list_files
 
 _PROBED = ("is_ollama", "context_window")
+Windows = dict[str, int | None]  # the context window of the model in each role
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,18 @@ def _models(runtime: Runtime) -> list[Model]:
     return [model for parts in runtime.parts for model in parts.models.values()]
 
 
+def windows_of(models: Mapping[str, Model]) -> Windows:
+    return {role: model.context_window for role, model in models.items()}
+
+
+def adopt_windows(models: Mapping[str, Model], windows: Windows) -> None:
+    """Give each model whose window is unknown the one that another process has learnt."""
+    for role, window in windows.items():
+        model = models[role]
+        if isinstance(model, RemoteModel):
+            model.context_window = model.context_window or window
+
+
 def _unpack(setup: WorkerSetup, root: Path) -> dict[str, Task]:
     """Write the tasks' files under `root`, and return the tasks with their paths there."""
 
@@ -95,6 +109,7 @@ class WorkerUpdate:
     events: list[bytes] = field(default_factory=list)
     held: list[ModelReplied] | None = None  # the paid calls in flight, if they have changed
     asks: int = 0  # the paid calls that wait for permission
+    windows: Windows = field(default_factory=dict)  # once it is over
     over: bool = False
     failure: Exception | None = None
 
@@ -104,6 +119,7 @@ class _Outbox:
 
     def __init__(self, runtime: Runtime, job: Job) -> None:
         self._update = WorkerUpdate()
+        self._models = runtime.parts[job.arm].models
         self._fresh = asyncio.Event()
         self._permissions: asyncio.Queue[bool] = asyncio.Queue()
         self.episode = asyncio.create_task(runtime.run(job, self))
@@ -137,6 +153,7 @@ class _Outbox:
             self._update.failure = error
         elif error:  # not every exception can travel, and a full disk here is not the run's
             self._update.failure = RuntimeError(repr(error))
+        self._update.windows = windows_of(self._models)
         self._update.over = True
         self._fresh.set()
 
@@ -168,7 +185,8 @@ class Worker:
             return str(error)
         return ""
 
-    async def begin(self, number: int, job: Job) -> WorkerUpdate:
+    async def begin(self, number: int, job: Job, windows: Windows) -> WorkerUpdate:
+        adopt_windows(self._runtime.parts[job.arm].models, windows)
         self._outboxes[number] = _Outbox(self._runtime, job)
         return await self.follow(number, [])
 
