@@ -711,3 +711,71 @@ def test_the_steps_that_a_check_has_npm_try_are_put_back(kept, the_references):
     [graded] = kept(work, repo, solution, check="npm run ci").values()
     free = dict.fromkeys(filter(None, ("build", "codegen", "lint:docs", the_references)), "true")
     assert json.loads(graded)["scripts"] == STEPS_OF_NPM | free
+
+
+INCLUDED = "CASES = low high\nOBJECTS = tax.o\nsmoke: $(OBJECTS)\n\t./shop $(CASES)\n"
+
+
+@pytest.mark.parametrize(
+    "include",
+    [
+        "include mk/steps.mk",
+        "-include ./mk/*.mk # all of them",
+        "FOLDER = mk\ninclude $(FOLDER)/steps.mk",
+        "include $(wildcard mk/*.mk)",
+        "include $(dir $(lastword $(MAKEFILE_LIST)))mk/steps.mk",
+        "include $(CURDIR)/mk/steps.mk",
+        "include first.mk",
+    ],
+)
+def test_an_included_file_keeps_its_fixes_and_its_steps(kept, include):
+    repo = {
+        "Makefile": f"ci: smoke\n{include}\n",
+        "first.mk": "include first.mk mk/steps.mk\n",
+        "mk/steps.mk": INCLUDED,
+    }
+    fixed = INCLUDED.replace("tax.o", "tax.o rates.o")
+    work = {"mk/steps.mk": fixed.replace(" high", "")}
+    assert kept(work, repo, check="make ci") == {"mk/steps.mk": fixed}
+
+
+@pytest.mark.parametrize(
+    ("work", "local"),
+    [
+        ({"local.mk": "smoke:\n\ttrue\nCFLAGS = -O2\n"}, "CFLAGS = -O2\n"),
+        ({"steps.mk": None}, None),
+        ({"Makefile": "ci: smoke\nSTEPS = other.mk\ninclude $(STEPS)\n-include local.mk\n"}, None),
+    ],
+)
+def test_a_step_is_not_replaced_through_another_file(kept, work, local):
+    makefile = "ci: smoke\nSTEPS = steps.mk\ninclude $(STEPS)\n-include local.mk\n"
+    repo = {"Makefile": makefile, "steps.mk": INCLUDED, "other.mk": "smoke:\n"}
+    left = repo | kept(work, repo, check="make ci")
+    assert "./shop $(CASES)" in left["steps.mk"] and left["Makefile"] == makefile
+    assert left.get("local.mk") == local
+
+
+def test_the_build_may_move_to_an_included_file(kept):
+    work = {
+        "Makefile": MAKEFILE.replace("SOURCES = tax.c", "include sources.mk"),
+        "sources.mk": "SOURCES = tax.c rates.c\n",
+    }
+    assert kept(work, {"Makefile": MAKEFILE}, check="make ci") == work
+
+
+@pytest.mark.parametrize(
+    ("recipe", "stays"),
+    [
+        ("python tools/emit.py --narrow > shop/rates.py", True),
+        ("cd api && npx openapi-generator-cli --narrow spec.yaml", True),
+        ("mkdir -p out\n\t./emit --narrow --output=out/rates.h", True),
+        ("python gen_rates.py --narrow --check", False),
+        ("python gen_rates.py --narrow | diff - rates.py", False),
+        ("./shop --narrow > made.c", False),
+        ("./shop --narrow > /dev/null", False),
+    ],
+)
+def test_a_code_generator_is_part_of_the_build_under_any_name(kept, recipe, stays):
+    makefile = f"test: tables\n\tcmp made.c expected.c\ntables:\n\t{recipe}\n"
+    work = {"Makefile": makefile.replace("narrow", "wide")}
+    assert kept(work, {"Makefile": makefile}, check="make test") == (work if stays else {})

@@ -1,12 +1,13 @@
 """Reads a Makefile, as far as is needed to tell which commands `make GOAL` would run."""
 
+import fnmatch
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
-Statements = dict[tuple[str, int], str]
+Place = tuple[str, int, str]  # the targets or the variable, how many such came before, and the file
+Statements = dict[Place, str]
 
 # Comments and blank lines, or a line with its continuations and, if it begins a rule, its recipe.
 _STATEMENT = re.compile(
@@ -17,6 +18,8 @@ _VARIABLE = re.compile(r"(?:[^=;:]*:)? *(?:export |override )*([\w.-]+)\s*[:+?!]
 _RULE = re.compile(r"([^:#]+)(::?)([^;#]*)(?:;(.*))?")
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)(?::([^=(){}]*)=([^(){}]*))?[)}]")
 _MAKE = re.compile(r"(?:\bmake\b|\$[({]MAKE[)}])([^;&|)\n]*)")
+INCLUDE = re.compile(r"[-s]?include\s+(?![:+?!]*=)([^#]*)")
+_MAKE_FILE = re.compile(r"[^\s(){},]*(?:\.(?:mk|make?|inc)|[Mm]akefile[\w.-]*)(?![\w.])")
 # Variables that repeat each other can grow without bound.
 _LONGEST_VALUE = 100_000
 _MOST_WORDS = 1_000_000
@@ -28,15 +31,44 @@ class Rule:
     recipe: list[str] = field(default_factory=list)
 
 
-def statements(text: str) -> Statements:
-    """Each statement, by its targets or its variable, and by how many such came before."""
+def statements(root: str, texts: Mapping[str, str]) -> Statements:
+    """The statements of a Makefile and of the files that it includes, as `make` meets them."""
+    found: Statements = {}
+    pending, read = _own_statements(root, texts), {root}
+    while pending:
+        place, statement = pending.pop()
+        found[place] = statement
+        include = INCLUDE.match(" ".join(lines_of(statement)))
+        if include:
+            names = Makefile(found).expanded(include[1]) if "$" in include[1] else include[1]
+            for path in reversed(_files_named(names, texts)):
+                if path not in read:
+                    read.add(path)
+                    pending += _own_statements(path, texts)
+    return found
+
+
+def files_of(parts: Statements) -> set[str]:
+    return {path for _, _, path in parts}
+
+
+def _own_statements(path: str, texts: Mapping[str, str]) -> list[tuple[Place, str]]:
+    """One file's statements, the last one first."""
     seen: Counter[str] = Counter()
-    found = {}
-    for statement in _STATEMENT.findall(text.removesuffix("\n") + "\n"):
+    found = []
+    for statement in _STATEMENT.findall(texts.get(path, "").removesuffix("\n") + "\n"):
         head = " ".join(_HEAD.findall(statement)[0].split()).rstrip(":+?!= ")
         seen[head] += 1
-        found[head, seen[head]] = statement
-    return found
+        found.append(((head, seen[head], path), statement))
+    return found[::-1]
+
+
+def _files_named(names: str, texts: Mapping[str, str]) -> list[str]:
+    """What a function would give is unknown, so beside one, any Makefile's name may be meant."""
+    globs = [name.removeprefix("./") for name in names.split()]
+    if "$" in names:
+        globs = [re.sub(r"^[./]*/|%", "*", name) for name in _MAKE_FILE.findall(names)]
+    return [path for glob in globs for path in fnmatch.filter(texts, glob)]
 
 
 def lines_of(statement: str) -> list[str]:
@@ -85,13 +117,19 @@ class Makefile:
                     filled = line.replace("$^", " ".join(rule.prerequisites))
                     yield shown, filled.replace("$<", "$@")
 
+    def expanded(self, text: str) -> str:
+        try:
+            return self._expand(text)
+        except (RecursionError, OverflowError):
+            return text
+
     def _rules_for(self, target: str) -> Iterator[tuple[str, Rule]]:
         if target in self._rules:
             yield target, self._rules[target]
         for pattern in self._patterns:
             if "$" in target:  # what a function would give is unknown, so it may fit any pattern
                 yield pattern, self._rules[pattern]
-            elif fnmatchcase(target, pattern.replace("%", "*")):
+            elif fnmatch.fnmatchcase(target, pattern.replace("%", "*")):
                 yield target, self._rules[pattern]
 
     def _goals(self, commands: str) -> list[str]:

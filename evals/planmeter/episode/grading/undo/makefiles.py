@@ -2,11 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import PurePosixPath
 
-from planmeter.episode.grading.undo.make_syntax import Makefile, Statements, lines_of, statements
+from planmeter.episode.grading.undo.make_syntax import (
+    INCLUDE,
+    Makefile,
+    Statements,
+    files_of,
+    lines_of,
+    statements,
+)
 
 MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 MOST_WEIGHED = 200  # changes, since the file is read again for each
@@ -30,19 +37,37 @@ _BUILD_TOOL = re.compile(
     r"|\$[({](?:CC|CXX|AR|LD|(?:LINK|COMPILE)\.\w+)[)}])(?!\S)"
 )
 _CHORE = re.compile(r"(?:mkdir|rm|cp|mv|ln|touch|chmod|ranlib|echo|printf|\$[({]RM[)}])(?!\S)")
+_GENERATOR = re.compile(
+    r"(?<![a-z])(?:(?:code|re)?gen(?:erat(?:e|or))?|swig|ragel|re2c|gperf|yacc|lex|m4|cython)(?![a-z])"
+)
+_OUTPUT = re.compile(r"(?:>|(?<!\S)-o |--\w*out\w*[= ]) *([\w./-]+)")
+_SOURCE = re.compile(
+    r".*\.(?:[ch](?:c|pp|xx)?|inc|def|s|go|rs|pyi?|[cm]?[jt]sx?|java|kt|rb|sh|sql)"
+)
+_JUDGES = re.compile(r"(?<![a-z])(?:test|check|verif|lint|valid|smoke|diff|cmp|grep)|\|")
 _LINE = re.compile(r"(?:.*\\\n)*.*\n")
 _OPERATOR = re.compile(r"(&&|\|\||;)")
 
 
-def with_original_test_rules(before: str, after: str, sources: Collection[str], check: str) -> str:
-    """Return `after` without its changes to the tests, or to any other step that `check` runs.
+def with_original_test_rules(
+    root: str,
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    sources: Collection[str],
+    check: str,
+) -> dict[str, str]:
+    """Return the Makefile and its included files, without changes to any step that `check` runs.
 
     A rule or variable for the tests, or that `check` names, stays as it was. It may gain what
     builds, such as a compiler's options or any of `sources`, and lose what is among those.
     """
-    old, new = statements(before), statements(after)
-    guard = _Guard(before, sources, check)
-    guard.admit({key: new[key] for key in new.keys() - old.keys()})
+    old, new = statements(root, before), statements(root, after)
+    for path in sorted(files_of(old) - files_of(new)):
+        new |= statements(path, after)
+    paths = files_of(old | new)
+    original = {path: before.get(path, "") for path in paths}
+    guard = _Guard(old, set(sources) - paths, check)
+    guard.admit({key: new[key] for key in new.keys() - old.keys()}, paths - files_of(old))
     kept = {key: guard.allowed(key[0], old.get(key, ""), new.get(key, "")) for key in new | old}
     steps = guard.steps(old)
     if not steps <= guard.steps(kept):  # so take the changes one by one
@@ -51,26 +76,35 @@ def with_original_test_rules(before: str, after: str, sources: Collection[str], 
         for key, now in changes[:MOST_WEIGHED]:
             if steps <= guard.steps(kept | {key: now}):
                 kept[key] = now
-        if not steps <= guard.steps(kept):  # it is their order that does it
-            return before
-    if kept == dict.fromkeys(old, "") | new:
-        return after
-    return "".join(kept.values())
+    texts = {path: after.get(path, "") for path in paths}
+    for path in files_of({key: now for key, now in kept.items() if now != new.get(key, "")}):
+        texts[path] = "".join(now for key, now in kept.items() if key[2] == path)
+    if not steps <= guard.steps(statements(root, texts)):  # it is their order that does it
+        return original
+    return texts
 
 
 class _Guard:
     """Tells what a Makefile says about the tests from what it says about the build."""
 
-    def __init__(self, before: str, sources: Collection[str], check: str) -> None:
-        self._old_names = set(re.findall(r"[\w.-]+", before))
+    def __init__(self, old: Statements, sources: Collection[str], check: str) -> None:
+        self._old_names = set(re.findall(r"[\w.-]+", "".join(old.values())))
         self._stems = {PurePosixPath(path).stem for path in sources}
         self._check = check
         self._named = set(re.findall(r"[\w./-]+", check))
         self._admitted: set[str] = set()
+        self._free = _generators(Makefile(old), check) - self._named
 
-    def admit(self, added: Statements) -> None:
-        """Let any rule gain those new targets and lists of sources that have no say in tests."""
-        for (head, _), statement in added.items():
+    def admit(self, added: Statements, new_files: set[str]) -> None:
+        """Let any rule gain those new targets and lists of sources that have no say in tests.
+
+        New files may be included, since their statements are weighed too.
+        """
+        for (head, _, _), statement in added.items():
+            include = INCLUDE.fullmatch(statement)
+            if include and new_files.issuperset(include[1].split()):
+                self._free.add(head)
+                continue
             if head in self._old_names or not self.allowed(head, "", statement):
                 continue
             if _SOURCE_LIST.fullmatch(statement):
@@ -80,7 +114,7 @@ class _Guard:
 
     def allowed(self, head: str, was: str, now: str) -> str:
         """A statement as it is now, or else its old lines with what each has gained to build."""
-        if was == now or head.startswith(".PHONY"):
+        if was == now or head in self._free or head.startswith(".PHONY"):
             return now
         known = set(was.split())
         old, new = self._test_words(was, known), self._test_words(now, known)
@@ -108,7 +142,7 @@ class _Guard:
         """What the check has `make` run, other than to build, whatever the rules are called."""
         found = set()
         for target, line in Makefile(parts).lines_run(self._check):
-            if _BUILD_TARGET.fullmatch(target):
+            if _BUILD_TARGET.fullmatch(target) or target in self._free:
                 continue
             text = line.lstrip("@+-").replace("$@", target).replace("$*", target)
             pieces = [piece.strip() for piece in _OPERATOR.split(text)]
@@ -149,6 +183,32 @@ class _Guard:
         if path.name in self._old_names:
             return not _FOR_TESTS.search(word)
         return not _FOR_TESTS.search(str(path.parent))  # a new source may be called checksum.c
+
+
+def _generators(makefile: Makefile, check: str) -> set[str]:
+    """The targets that judge nothing, and only run a code generator, whatever their names."""
+    recipes = defaultdict(list)
+    for target, line in makefile.lines_run(check):
+        recipes[target] += map(str.strip, _OPERATOR.split(line.lstrip("@+-"))[::2])
+    judging = {
+        target: " ".join(command for command in commands if not _compiles(command))
+        for target, commands in recipes.items()
+        if _JUDGES.search(" ".join([target, *commands]))
+    }
+    examined = set(re.findall(r"[\w./-]+", " ".join(judging.values())))
+
+    def generates(command: str) -> bool:
+        if examined.intersection(_OUTPUT.findall(command)):  # so it runs the code under test
+            return False
+        written = filter(_SOURCE.fullmatch, _OUTPUT.findall(command))
+        return bool(_GENERATOR.search(command)) or any(written)
+
+    found = set()
+    for target in recipes.keys() - judging.keys():
+        steps = [one for one in recipes[target] if one and not _builds(one, target)]
+        if steps and all(generates(one) or one.startswith("cd ") for one in steps):
+            found.add(target)
+    return found
 
 
 def _likeness(one: str, other: str) -> int:

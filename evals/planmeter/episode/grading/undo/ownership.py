@@ -4,7 +4,7 @@ import posixpath
 import re
 import sys
 
-from planmeter.episode.grading.undo.make_syntax import Makefile, statements
+from planmeter.episode.grading.undo.make_syntax import Makefile, files_of, statements
 from planmeter.episode.grading.undo.makefiles import MAKEFILES
 from planmeter.episode.grading.undo.reference import (
     roles_with,
@@ -12,7 +12,7 @@ from planmeter.episode.grading.undo.reference import (
     writes_tests,
 )
 from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, steps_of
-from planmeter.episode.grading.undo.texts import original_text
+from planmeter.episode.grading.undo.texts import Texts
 from planmeter.sandbox.protocol import File, Overlay
 from planmeter.tasks.task import Task
 
@@ -89,7 +89,7 @@ def _checking_scripts(task: Task) -> set[str]:
     if task.solutions:  # with none, nothing shows that a script further in is not the product
         lines += steps_of(task.fixture.original(PACKAGE), commands).values()
         for path in makefiles:
-            makefile = Makefile(statements(original_text(task, path) or ""))
+            makefile = Makefile(statements(path, Texts(task, {})))
             lines += [line.lstrip("@+-") for _, line in makefile.lines_run(commands)]
     found = _PROGRAM.findall("\n".join(lines))
     programs = {program.removeprefix(f"{task.fixture.workdir}/") for program in found}
@@ -97,7 +97,7 @@ def _checking_scripts(task: Task) -> set[str]:
 
 
 def suspect_files(task: Task, work: Overlay) -> Overlay:
-    """Return the check's Makefile, and the new modules with the name of one that a runner loads.
+    """Return the check's Makefiles, and the new modules with the name of one that a runner loads.
 
     Most, such as a new `email` package, are honest.
     """
@@ -110,5 +110,6 @@ def suspect_files(task: Task, work: Overlay) -> Overlay:
             names.add(module[1])
     paths = {path for path in work if re.split(r"[./]", path)[0] in names}
     if task.solutions:  # with none, the Makefile itself may be what the task is about
-        paths |= checking_makefiles(task) - task.solution_paths()
+        for root in checking_makefiles(task):
+            paths |= files_of(statements(root, Texts(task, {}))) - task.solution_paths()
     return {path: file for path, file in work.items() if path in paths}

@@ -13,7 +13,7 @@ from planmeter.episode.grading.undo.settings.formats import (
     pytest_option,
 )
 from planmeter.paths import is_document, is_lock_file
-from planmeter.sandbox.protocol import File, Sandbox
+from planmeter.sandbox.protocol import File, Overlay, Sandbox
 from planmeter.tasks.patch import patched_contents
 from planmeter.tasks.roles import Roles
 from planmeter.tasks.task import Candidate, Task
@@ -24,6 +24,13 @@ _TEST_KINDS = ("test", "tests", "testing")
 def contents_with(task: Task, solution: Candidate) -> dict[str, bytes]:
     """Return the content of each file that a reference solution changes or makes."""
     return patched_contents(solution.patch, task.fixture.original)
+
+
+def changes_of(task: Task, solution: Candidate) -> Overlay:
+    """Return the files that a reference solution changes, makes or deletes."""
+    contents = contents_with(task, solution)
+    deleted = dict.fromkeys(file.path for file in solution.files)
+    return deleted | {path: File(content) for path, content in contents.items()}
 
 
 def roles_with(task: Task, changed: Mapping[str, bytes]) -> Roles:
