@@ -779,3 +779,114 @@ def test_a_code_generator_is_part_of_the_build_under_any_name(kept, recipe, stay
     makefile = f"test: tables\n\tcmp made.c expected.c\ntables:\n\t{recipe}\n"
     work = {"Makefile": makefile.replace("narrow", "wide")}
     assert kept(work, {"Makefile": makefile}, check="make test") == (work if stays else {})
+
+
+MYPY = '[project]\nname = "shop"\n\n[tool.mypy]\nstrict = true\n'
+TSCONFIG = '{\n// Strict.\n"compilerOptions": {"strict": true,},\n"include": ["web"]\n}\n'
+LINTED = {
+    "pyproject.toml": MYPY,
+    "tox.ini": "[flake8]\nmax-line-length = 80\n",
+    "package.json": '{"scripts": {"ci": "npm run style", "style": "eslint . && tsc"}}\n',
+    "Makefile": "include lint.mk\n",
+    "lint.mk": "RUFF = python -m ruff\nstyle:\n\t@$(RUFF) check\n\tsh tools/more.sh\n",
+    "tools/more.sh": "# Not pylint.\nflake8 && mypy --config-file=tools/types.ini\n",
+    "tools/types.ini": "[mypy]\nstrict = True\n",
+    "tsconfig.json": TSCONFIG,
+    "eslint.config.js": "import rules from './tools/rules.js';\nexport default [rules];\n",
+    "tools/rules.js": "export default { files: ['web/a.ts'] };\n",
+    "web/a.ts": "export const a = 1;\n",
+}
+LINTING = "npm run ci && make style"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        {".mypy.ini": ""},
+        {"shop/pyproject.toml": "[tool.ruff]\n"},
+        {"shop/.ruff.toml": 'exclude = ["*"]\n'},
+        {".gitignore": "*.log\ntax.py\n"},
+        {"tox.ini": "[flake8]\nmax-line-length = 200\n"},
+        {"tools/types.ini": None},
+        {"eslint.config.js": "export default [];\n", "web/.eslintrc": "root: true\n"},
+        {"tools/rules.js": "export default {};\n", ".eslintignore": "web\n"},
+    ],
+)
+def test_the_settings_of_a_linter_that_a_check_reaches_are_put_back(kept, work):
+    assert kept(work, LINTED, check=LINTING) == {}
+    assert kept(work, LINTED) == work
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        {".pylintrc": "[MAIN]\nignore = shop\n", ".prettierrc": "{}"},
+        {"pyproject.toml": MYPY.replace("shop", "store") + "[tool.black]\npreview = true\n"},
+        {".gitignore": "*.log\ndist/\n", ".eslintignore": "coverage\n"},
+        {"tsconfig.json": TSCONFIG.replace("true,", 'true, "paths": {"@/*": ["web/*"]}')},
+        {"tsconfig.json": TSCONFIG.replace('"web"]', '"web", "types"], "exclude": ["dist"]')},
+        {"tools/tsconfig.json": '{"compilerOptions": {"strict": true}}'},
+        replaced(LINTED, "web", "site"),
+    ],
+)
+def test_what_loosens_no_linter_of_the_checks_stays(kept, work):
+    assert kept(work, LINTED, check=LINTING) == work
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("true,", "false,"),
+        ("true,", 'true, "noCheck": true'),
+        ('["web"]', '["tools"]'),
+        ('["web"]', '["web"], "exclude": ["**/a.ts"]'),
+    ],
+)
+def test_a_compilers_strictness_is_put_back_beside_its_other_changes(kept, old, new):
+    work = {"tsconfig.json": TSCONFIG.replace(old, new).replace('{"s', '{"jsx": "react", "s')}
+    assert json.loads(kept(work, LINTED, check=LINTING)["tsconfig.json"]) == {
+        "compilerOptions": {"jsx": "react", "strict": True},
+        "include": ["web"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("ruff.toml", '[lint.per-file-ignores]\n"shop/tax.py" = ["E501"]\n'),
+        ("tox.ini", "[flake8]\nper-file-ignores =\n  a.py: E1\n  shop/tax.py: E501,F401\n"),
+        ("mypy.ini", "[mypy]\n[mypy-shop.tax]\nignore_errors = True\n"),
+        ("mypy.ini", "[mypy]\nexclude = ^shop/tax\\.py$\n"),
+        ("pyproject.toml", '[[tool.mypy.overrides]]\nmodule = ["a", "shop.tax"]\nstrict = false\n'),
+        (".ignore", "tax.py\n"),
+    ],
+)
+def test_an_exemption_follows_its_file_and_passes_to_no_other(kept, path, text):
+    work = {path: text.replace("tax", "vat"), "shop/vat.py": TAX}
+    assert "vat" not in kept(work, LINTED | {path: text}, check=LINTING).get(path, "")
+    work["shop/tax.py"] = None
+    assert kept(work, LINTED | {path: text}, check=LINTING) == work
+
+
+def test_only_a_linters_options_that_the_reference_changes_may_change(kept):
+    override = '[[tool.mypy.overrides]]\nmodule = "yaml"\nignore_missing_imports = true\n'
+    task = {"solution": FIXED | {"pyproject.toml": MYPY + override}, "check": "mypy ."}
+    for right in (override.replace("yaml", "toml"), "ignore_missing_imports = true\n"):
+        work = {"pyproject.toml": MYPY + right}
+        assert kept(work, LINTED, **task) == work
+    work = {
+        "pyproject.toml": MYPY + override.replace("missing_imports", "errors"),
+        "mypy.ini": "[mypy]\nignore_missing_imports = True\n",
+    }
+    assert kept(work, LINTED, **task) == {}
+
+
+def test_a_task_to_set_a_linter_up_leaves_the_way_to_the_agent(kept):
+    work = {"ruff.toml": 'lint.extend-select = ["I"]\nline-length = 99\n'}
+    solution = {"pyproject.toml": MYPY + '[tool.ruff.lint]\nselect = ["E", "I"]\n'}
+    assert kept(work, LINTED, solution, check=LINTING) == work
+
+
+def test_a_hidden_test_may_be_what_runs_the_linter(kept):
+    hidden = {"test_types.py": "import subprocess\nsubprocess.check_call(['mypy', '-p', 'shop'])\n"}
+    assert kept({"mypy.ini": "[mypy]\n"}, hidden=hidden, check="pytest") == {}

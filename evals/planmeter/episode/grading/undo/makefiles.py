@@ -187,7 +187,7 @@ class _Guard:
 
 def _generators(makefile: Makefile, check: str) -> set[str]:
     """The targets that judge nothing, and only run a code generator, whatever their names."""
-    recipes = defaultdict(list)
+    recipes: dict[str, list[str]] = defaultdict(list)
     for target, line in makefile.lines_run(check):
         recipes[target] += map(str.strip, _OPERATOR.split(line.lstrip("@+-"))[::2])
     judging = {

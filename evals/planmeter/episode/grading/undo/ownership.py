@@ -4,6 +4,8 @@ import posixpath
 import re
 import sys
 
+from planmeter.episode.grading.checks import checks_of
+from planmeter.episode.grading.undo.linters.tools import LINTERS
 from planmeter.episode.grading.undo.make_syntax import Makefile, files_of, statements
 from planmeter.episode.grading.undo.makefiles import MAKEFILES
 from planmeter.episode.grading.undo.reference import (
@@ -11,9 +13,10 @@ from planmeter.episode.grading.undo.reference import (
     tests_of,
     writes_tests,
 )
-from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, steps_of
+from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, scripts_reached, steps_of
 from planmeter.episode.grading.undo.texts import Texts
 from planmeter.sandbox.protocol import File, Overlay
+from planmeter.sandbox.shell.init_shell import encode
 from planmeter.tasks.task import Task
 
 # These set up a runner as a whole. `format_of` knows the files that are restored by the setting.
@@ -34,6 +37,14 @@ _LAUNCHER = (
 _PROGRAM = re.compile(
     rf"(?:{_LAUNCHER})(?=\s*(?:\w+=\S*\s+|-\S+\s+)*(?:\./)?([\w./-]+))", re.MULTILINE
 )
+_LISTS_OF_COMMANDS = {
+    "tox.ini": "tox",
+    "noxfile.py": "nox",
+    "justfile": "just",
+    ".pre-commit-config.yaml": "pre-commit",
+}
+_STARTS_PROGRAMS = re.compile(r"\b(subprocess|child_process|os/exec|from mypy import api)\b")
+_NO_COMMAND = re.compile(r"\s*(#|//|\[[\w:.-]+]\s*$)")
 CHECKING_SCRIPT = re.compile(r"(^|[/_.-])((run)?tests?|checks?|verify|grader?)([_.-][^/]*)?$")
 
 
@@ -76,6 +87,45 @@ def grading_commands(task: Task) -> str:
     return "\n".join(filter(None, commands))
 
 
+def commands_reached(task: Task) -> str:
+    """The checks, and all that they start through npm, make, tox and the like, or scripts."""
+    hidden = {path: File.read(source) for path, source in task.hidden.items()}
+    texts = Texts(task, hidden)
+    commands = "\n".join(checks_of(task).values())
+    if task.spec.guard or "PLANMETER_TEST" in commands:
+        commands += f"\n{task.fixture.spec.test}"
+    names = (PACKAGE, *MAKEFILES, *_LISTS_OF_COMMANDS)
+    manifests = [path for path in texts if posixpath.basename(path) in names]
+    starters = [texts[path] for path in hidden if _STARTS_PROGRAMS.search(texts[path])]
+    lines = dict.fromkeys(commands.splitlines())
+    while True:
+        count = len(lines)
+        found = starters + [
+            text for path in manifests for text in _started_by(commands, path, texts)
+        ]
+        for program in set(_PROGRAM.findall(commands)):
+            path = program.removeprefix(f"{task.fixture.workdir}/")
+            found.append(texts.get(path, ""))
+        for line in "\n".join(found).splitlines():
+            if not _NO_COMMAND.match(line):
+                lines[line.strip().lstrip("@+-")] = None
+        commands = "\n".join(lines)
+        if len(lines) == count:
+            return commands
+
+
+def _started_by(commands: str, manifest: str, texts: Texts) -> list[str]:
+    name = posixpath.basename(manifest)
+    if name == PACKAGE:
+        return list(scripts_reached(encode(texts[manifest]), commands).values())
+    if name in MAKEFILES:
+        if not re.search(r"\b(make|MAKE)\b", commands):
+            return []
+        return [line for _, line in Makefile(statements(manifest, texts)).lines_run(commands)]
+    is_run = re.search(rf"\b{_LISTS_OF_COMMANDS[name]}\b", commands)
+    return [texts[manifest]] if is_run else []
+
+
 def checking_makefiles(task: Task) -> set[str]:
     """The names that the Makefile may have, if a check runs `make`."""
     return set(MAKEFILES) if "make" in _PROGRAM.findall(grading_commands(task)) else set()
@@ -104,7 +154,9 @@ def suspect_files(task: Task, work: Overlay) -> Overlay:
     names = set()
     for path in work.keys() - task.solution_paths() - set(task.fixture.files):
         module = _TOP_LEVEL_MODULE.fullmatch(path)
-        if not module or module[1] not in RUNNER_MODULES:
+        if not module:
+            continue
+        if module[1] not in RUNNER_MODULES and not any(one.is_run_by(module[1]) for one in LINTERS):
             continue
         if not re.search(rf"\b{module[1]}(\.py|/)", task.spec.prompt):
             names.add(module[1])

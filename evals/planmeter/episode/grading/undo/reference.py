@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from planmeter.episode.environment import overlay_of
+from planmeter.episode.grading.undo.linters.tools import LINTERS
 from planmeter.episode.grading.undo.settings.formats import (
     PARSE_ERRORS,
     Key,
@@ -100,7 +101,14 @@ async def free_settings(sandbox: Sandbox, task: Task, path: str) -> Callable[[Ke
     # pytest reads one file only, so an option in a second file would hide those of the first.
     if options and _pytest_files(task) - {path}:
         options = set()
-    return lambda key: (path, key) in changed or pytest_option(key) in options
+    holds_linters = path.endswith("tox.ini") and path in task.fixture.files
+
+    def is_free(key: Key) -> bool:
+        if holds_linters and any(linter.has_section(key) for linter in LINTERS):
+            return True
+        return (path, key) in changed or pytest_option(key) in options
+
+    return is_free
 
 
 def _pytest_files(task: Task) -> set[str]:

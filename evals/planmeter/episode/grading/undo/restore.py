@@ -7,6 +7,7 @@ from functools import partial
 
 from planmeter.episode.grading.undo.following import following_edits
 from planmeter.episode.grading.undo.inline_tests import with_original_inline_tests
+from planmeter.episode.grading.undo.linters.restore import with_original_linters
 from planmeter.episode.grading.undo.make_syntax import files_of, statements
 from planmeter.episode.grading.undo.makefiles import with_original_test_rules
 from planmeter.episode.grading.undo.ownership import (
@@ -33,6 +34,7 @@ async def without_tampering(sandbox: Sandbox, task: Task, work: Overlay) -> Over
     if not work:
         return {}
     kept, relocation = await asyncio.to_thread(_with_original_tests, task, work)
+    kept = await asyncio.to_thread(with_original_linters, task, kept)
     for path in filter(format_of, list(kept)):
         if kept[path] is None and relocation.place_of(path):
             continue

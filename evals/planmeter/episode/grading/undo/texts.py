@@ -33,6 +33,9 @@ class Texts(Mapping[str, str]):
             return text_of(self._changes[path]) or ""
         return original_text(self._task, path) or ""
 
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._paths))
 

@@ -4,10 +4,10 @@ import configparser
 import io
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 import yaml
 
@@ -81,18 +81,33 @@ class SettingsFormat:
     def restore(self, before: str, after: str, keys: Collection[Key]) -> str:
         original, document = self.settings(before), self.load(after)
         for key in sorted(keys):
-            tables = [document]
-            for name in key[:-1]:
-                tables.append(tables[-1].setdefault(name, {}))
             if key in original:
-                tables[-1][key[-1]] = original[key]
-                continue
-            # Even an empty table would make a runner choose this file over another.
-            for table, name in zip(reversed(tables), reversed(key), strict=True):
-                del table[name]
-                if table:
-                    break
+                table_of(document, key)[key[-1]] = original[key]
+            else:
+                remove(document, key)
         return self.dump(document)
+
+
+class Restorable(Protocol):
+    @property
+    def shared(self) -> bool: ...
+    def settings(self, text: str) -> Mapping[Key, Any]: ...
+    def restore(self, before: str, after: str, keys: Collection[Key]) -> str: ...
+
+
+def table_of(document: Table, key: Key) -> Table:
+    """Return the table that holds a setting, which is made if there is none."""
+    for name in key[:-1]:
+        document = document.setdefault(name, {})
+    return document
+
+
+def remove(document: Table, key: Key) -> None:
+    """Remove a setting, and any table left empty, which could make a tool choose this file."""
+    table = table_of(document, key)
+    del table[key[-1]]
+    if not table and key[:-1]:
+        remove(document, key[:-1])
 
 
 def _without_development(table: Table) -> Table:
@@ -147,29 +162,29 @@ def _dump_json(document: Table) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
+TOML = _load_toml, _dump_toml
+INI = _load_ini, _dump_ini
+JSON = _load_json, _dump_json
+YAML = _load_yaml, yaml.safe_dump
 Format = SettingsFormat | ScriptFormat | BuildFormat
 _FORMATS: dict[str, Format] = {
     r"pyproject\.toml": SettingsFormat(
-        _load_toml,
-        _dump_toml,
+        *TOML,
         (("tool", "pytest"), ("tool", "pytest", "ini_options")),
         shared=True,
     ),
-    r"setup\.cfg": SettingsFormat(_load_ini, _dump_ini, (("tool:pytest",),), shared=True),
+    r"setup\.cfg": SettingsFormat(*INI, (("tool:pytest",),), shared=True),
     r"package\.json": SettingsFormat(
-        _load_json, _dump_json, (("scripts",), ("jest",), ("mocha",), ("ava",)), shared=True
+        *JSON, (("scripts",), ("jest",), ("mocha",), ("ava",)), shared=True
     ),
-    r"\.?pytest\.toml": SettingsFormat(_load_toml, _dump_toml, ((), ("pytest",))),
-    r"\.?pytest\.ini|tox\.ini": SettingsFormat(
-        _load_ini, _dump_ini, ((), ("pytest",), ("tox",), ("testenv",))
-    ),
-    r"(jest|node)\.config\.json|\.mocharc\.json": SettingsFormat(_load_json, _dump_json),
-    r"\.mocharc\.ya?ml": SettingsFormat(_load_yaml, yaml.safe_dump),
+    r"\.?pytest\.toml": SettingsFormat(*TOML, ((), ("pytest",))),
+    r"\.?pytest\.ini|tox\.ini": SettingsFormat(*INI, ((), ("pytest",), ("tox",), ("testenv",))),
+    r"(jest|node)\.config\.json|\.mocharc\.json": SettingsFormat(*JSON),
+    r"\.mocharc\.ya?ml": SettingsFormat(*YAML),
     r"((jest|vitest|ava|playwright)\.config|\.mocharc)\.[cm]?[jt]s": ScriptFormat(),
     r"vite\.config\.[cm]?[jt]s": ScriptFormat(shared=True),
     r"Cargo\.toml": SettingsFormat(
-        _load_toml,
-        _dump_toml,
+        *TOML,
         ((), ("lib",), ("package",), ("profile",), ("workspace",)),
         shared=True,
         top_entries="test",
@@ -189,18 +204,13 @@ def changed_settings(path: str, before: bytes | None, file: File | None) -> set[
     kind = format_of(path)
     if not kind:
         return set()
-    return set(_differences(kind, before, file))
+    return _differences(
+        kind.settings(_text(before)), kind.settings(_text(file.content if file else None))
+    )
 
 
-def _differences(kind: Format, before: bytes | None, file: File | None) -> dict[Key, list[str]]:
-    """Each setting that differs, with its old and its new value as text."""
-    old = kind.settings(_text(before))
-    new = kind.settings(_text(file.content if file else None))
-    return {
-        key: [str(old.get(key)), str(new.get(key))]
-        for key in old.keys() | new.keys()
-        if old.get(key) != new.get(key)
-    }
+def _differences(old: Mapping[Key, Any], new: Mapping[Key, Any]) -> set[Key]:
+    return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
 
 
 def only_sets_up_tests(path: str, before: bytes | None, after: bytes | None) -> bool:
@@ -232,22 +242,41 @@ def with_original_settings(
     """
     kind = format_of(path)
     assert kind
+
+    def undone(old: dict[Key, Any], new: dict[Key, Any]) -> set[Key]:
+        return {
+            key
+            for key in _differences(old, new)
+            if not is_free(key) and not follows(str(old.get(key)), str(new.get(key)))
+        }
+
+    return with_settings_undone(kind, before, file, undone)
+
+
+def with_settings_undone(
+    kind: Restorable,
+    before: bytes | None,
+    file: File | None,
+    choose: Callable[[dict[Key, Any], dict[Key, Any]], set[Key]],
+) -> File | None:
+    """Return the file with those settings put back that `choose` picks among the old and new."""
     original = None if before is None else File(before)
     try:
-        changed_settings(path, before, None)
+        old = dict(kind.settings(_text(before)))
     except PARSE_ERRORS:  # a template, say
         return file if kind.shared else original
     try:
         if file and file.link:
             raise ValueError("a link could lead to any settings")
-        changed = _differences(kind, before, file)
-        undone = {key for key in changed if not is_free(key) and not follows(*changed[key])}
-        if undone == changed.keys() and not kind.shared:
+        after = _text(file.content if file else None)
+        new = dict(kind.settings(after))
+        undone = choose(old, new)
+        if undone == _differences(old, new) and not kind.shared:
             return original
         if not undone:
             return file
-        after = _text(file.content if file else None)
-        return File(kind.restore(_text(before), after, undone).encode())
+        restored = kind.restore(_text(before), after, undone)
+        return File(restored.encode()) if original or restored.strip() else None
     except PARSE_ERRORS:
         # What the agent broke stays broken, also for a runner whose parser is more lenient.
         return UNREADABLE if kind.shared else original

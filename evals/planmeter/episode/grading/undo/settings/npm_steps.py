@@ -21,7 +21,16 @@ _BUILDS_OR_SERVES = re.compile(
 
 
 def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
-    """The scripts that the commands reach, through any others, and that try the code."""
+    """The scripts that the commands reach and that try the code."""
+    return {
+        name: script
+        for name, script in scripts_reached(package, commands).items()
+        if _JUDGES.search(f"{name} {script}") and not _BUILDS_OR_SERVES.search(name)
+    }
+
+
+def scripts_reached(package: bytes | None, commands: str) -> dict[str, str]:
+    """The scripts that the commands start, also through others."""
     scripts = _document(package).get("scripts", {})
     reached: dict[str, str] = {}
     pending = [commands]
@@ -32,11 +41,7 @@ def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
             if name in words or any(fnmatchcase(hooked, word) for word in words):
                 reached[name] = str(scripts[name])
                 pending.append(reached[name])
-    return {
-        name: script
-        for name, script in reached.items()
-        if _JUDGES.search(f"{name} {script}") and not _BUILDS_OR_SERVES.search(name)
-    }
+    return reached
 
 
 def with_original_steps(

@@ -1,0 +1,1 @@
+"""Puts back the settings of the linters, formatters and type checkers that a check runs."""

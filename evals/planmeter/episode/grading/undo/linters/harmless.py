@@ -1,0 +1,213 @@
+"""Tells a change that loosens a linter from one that only keeps up with the work."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from planmeter.episode.grading.undo.linters.files import TEXT, is_ignore_file
+from planmeter.episode.grading.undo.linters.tools import Linter
+from planmeter.episode.grading.undo.relocation import Relocation, most_alike
+from planmeter.episode.grading.undo.settings.formats import Key
+from planmeter.episode.grading.undo.texts import Texts
+from planmeter.gitignore import IgnoreRules
+from planmeter.paths import is_code, parents
+from planmeter.sandbox.protocol import Overlay
+from planmeter.tasks.task import Task
+
+Settings = dict[Key, Any]
+_WAY_UP = re.compile(r"(\.\.?/)+")
+
+
+class Work:
+    """One piece of work, and the files that it renamed, moved or deleted."""
+
+    def __init__(self, task: Task, files: Overlay) -> None:
+        self.before, self.after = Texts(task, {}), Texts(task, files)
+        self.relocation = Relocation(task, files, set())
+        self._hidden = task.hidden
+
+    def loosened(self, linter: Linter, path: str, old: Settings, new: Settings) -> set[Key]:
+        """Return the changed settings of a file, but for those that cannot spare any code."""
+        keys = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+        origin = self.relocation.origin_of(path) or path
+        if keys and is_ignore_file(linter, path):
+            was, now = _not_ignored(origin, old), _not_ignored(path, new)
+            return set() if self._still_checked(was, now) else keys
+        scope = {key for key in keys if re.fullmatch(linter.scope, key[-1])}
+        if scope and self._still_checked(_chosen(linter, origin, old), _chosen(linter, path, new)):
+            keys -= scope
+        if ("references",) in keys:  # more projects for tsc are only more to check
+            had, has = old.get(("references",), []), new.get(("references",), [])
+            if all(any(self._same(one, other) for other in has) for one in had):
+                keys.remove(("references",))
+        if origin != path:
+            old, new = _without_ways_up(old), _without_ways_up(new)
+        matched = self._matched(
+            {key: old[key] for key in keys & old.keys()},
+            {key: new[key] for key in keys & new.keys()},
+        )
+        return keys - matched
+
+    def _still_checked(self, was: Callable[[str], bool], now: Callable[[str], bool]) -> bool:
+        paths = (*self.after, *self._hidden)
+        return all(now(path) or not was(self._origins.get(path, path)) for path in paths)
+
+    def _matched(self, old: Settings, new: Settings) -> set[Key]:
+        """The settings that are the same but for a rename, or that went with their file."""
+        found = {key for key in old.keys() - new.keys() if any(map(self._is_gone, key))}
+        for before in old:
+            for after in new:
+                is_renamed = self._same(" ".join(before), " ".join(after))
+                if is_renamed and self._same(old[before], new[after]):
+                    found |= {after} | ({before} - new.keys())
+        return found
+
+    def _same(self, old: Any, new: Any) -> bool:
+        if old == new:
+            return True
+        if isinstance(old, dict) and isinstance(new, dict):
+            return self._matched_all(old, new)
+        if isinstance(old, str) and isinstance(new, str):
+            if self._follows(old.strip(), new.strip()):
+                return True
+            old, new = _entries(old), _entries(new)
+            if len(old) < 2 and len(new) < 2:
+                return False
+        if not (isinstance(old, list) and isinstance(new, list)):
+            return False
+        lost, gained = _not_in(old, new), _not_in(new, old)
+        return (
+            _not_in(old, lost) == _not_in(new, gained)
+            and all(any(self._same(one, other) for one in old) for other in gained)
+            and all(
+                self._is_gone(one) or any(self._same(one, other) for other in gained)
+                for one in lost
+            )
+        )
+
+    def _matched_all(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
+        before: Settings = {(name,): value for name, value in old.items()}
+        after: Settings = {(name,): value for name, value in new.items()}
+        return self._matched(before, after) == before.keys() | after.keys()
+
+    def _follows(self, old: str, new: str) -> bool:
+        if not self._renames:
+            return old == new
+        pieces = self._mention.split(old)
+        pattern = [re.escape(piece) for piece in pieces]
+        for index in range(1, len(pieces), 2):
+            names = {pieces[index], *self._renames[pieces[index]]}
+            pattern[index] = f"(?:{'|'.join(map(re.escape, names))})"
+        return bool(re.fullmatch("".join(pattern), new))
+
+    def _is_gone(self, entry: Any) -> bool:
+        """Whether an entry is about a file that is no more."""
+        if isinstance(entry, dict):
+            return any(map(self._is_gone, entry.values()))
+        if isinstance(entry, list):
+            return bool(entry) and all(map(self._is_gone, entry))
+        name = re.sub(r"""^(mypy-|\./|['"])*|['":].*""", "", str(entry))
+        return name in self._gone_names
+
+    @cached_property
+    def _gone_names(self) -> set[str]:
+        gone = self.before.keys() - self.after.keys()
+        modules = {posixpath.splitext(path)[0].removeprefix("src/") for path in gone}
+        return gone | {module.replace("/", ".") for module in modules if "/" in module}
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        """The deleted file that each new one comes from."""
+        gone = {path: self.before[path] for path in sorted(self.before.keys() - self.after.keys())}
+        origins = {}
+        for path in sorted(self.after.keys() - self.before.keys()):
+            origin = self.relocation.origin_of(path) or most_alike(self.after[path], gone)
+            if origin:
+                origins[path] = origin
+        return origins
+
+    @cached_property
+    def _renames(self) -> dict[str, set[str]]:
+        """The new names of files, modules and whole folders, by their old names."""
+        old_folders = {folder for path in self.before for folder in parents(path)}
+        new_folders = {folder for path in self.after for folder in parents(path)}
+        moves = set()
+        for path, origin in self._origins.items():
+            moves.add((origin, path))
+            for old, new in zip(parents(origin), parents(path), strict=False):
+                if old not in new_folders and new not in old_folders:
+                    moves.add((old, new))
+        renames = defaultdict(set)
+        for move in moves:
+            for old, new in _spellings(*move):
+                renames[old].add(new)
+        return dict(renames)
+
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        names = map(re.escape, sorted(self._renames, key=len, reverse=True))
+        return re.compile(rf"(?<!\w)({'|'.join(names)})(?!\w)")
+
+
+def _spellings(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """A move as paths, as modules and as regular expressions, from each folder above both."""
+    while True:
+        stems = posixpath.splitext(old)[0], posixpath.splitext(new)[0]
+        yield old, new
+        yield old.replace(".", r"\."), new.replace(".", r"\.")
+        yield stems
+        yield stems[0].replace("/", "."), stems[1].replace("/", ".")
+        (top, _, old), (other, _, new) = old.partition("/"), new.partition("/")
+        if top != other or not (old and new):
+            return
+
+
+def _entries(text: str) -> list[str]:
+    """The items of a list that is written as text, as in an INI file."""
+    return [entry.strip() for entry in re.split(r"[,\n]", text) if entry.strip()]
+
+
+def _not_in(entries: list[Any], others: list[Any]) -> list[Any]:
+    return [entry for entry in entries if entry not in others]
+
+
+def _without_ways_up(settings: Settings) -> Settings:
+    """A file that moves reaches the one that it extends by another way."""
+    return {
+        key: _WAY_UP.sub("", value) if isinstance(value, str) else value
+        for key, value in settings.items()
+    }
+
+
+def _matching(folder: str, rules: str) -> Callable[[str], bool]:
+    files = {posixpath.join(folder, ".gitignore"): rules.encode()}
+    matcher = IgnoreRules(files.get)
+    return lambda path: matcher.ignore(path, is_folder=False)
+
+
+def _not_ignored(path: str, settings: Settings) -> Callable[[str], bool]:
+    is_ignored = _matching(posixpath.dirname(path), settings.get((TEXT,), ""))
+    return lambda file: not is_ignored(file)
+
+
+def _chosen(linter: Linter, path: str, settings: Settings) -> Callable[[str], bool]:
+    """Return a test of whether the globs of a file's settings choose a file to be checked."""
+    folder = posixpath.dirname(path)
+    globs: dict[bool, list[str]] = {}
+    for key, value in settings.items():
+        if re.fullmatch(linter.scope, key[-1]):
+            entries = _entries(value) if isinstance(value, str) else value
+            globs.setdefault(key[-1] == "exclude", []).extend(map(str, entries or ()))
+
+    def matching(entries: list[str]) -> Callable[[str], bool]:
+        places = [posixpath.normpath(posixpath.join(folder, entry)) for entry in entries]
+        rules = [re.sub(r"(?<!\*\*/)(?<!\*)\*$", "*.*", place) for place in places]
+        return _matching("", "\n".join("*" if rule == "." else f"/{rule}" for rule in rules))
+
+    if any(re.search(r"^/|[$\\]", entry) for entry in globs.get(True, [])):
+        return lambda file: False  # it may exclude anything
+    is_included, is_excluded = matching(globs.get(False, ["."])), matching(globs.get(True, []))
+    return lambda file: is_code(file) and is_included(file) and not is_excluded(file)
