@@ -690,7 +690,7 @@ def test_a_makefile_that_expands_without_end_still_runs_its_tests(kept, value):
 
 STEPS_OF_NPM = {
     "ci": "npm run build && npm run codegen && run-s style:* && yarn unit",
-    "build": "tsc",
+    "build": "vite build",
     "codegen": "openapi spec.yaml",
     "style:js": "eslint src",
     "style:server": "eslint server",
@@ -890,3 +890,33 @@ def test_a_task_to_set_a_linter_up_leaves_the_way_to_the_agent(kept):
 def test_a_hidden_test_may_be_what_runs_the_linter(kept):
     hidden = {"test_types.py": "import subprocess\nsubprocess.check_call(['mypy', '-p', 'shop'])\n"}
     assert kept({"mypy.ini": "[mypy]\n"}, hidden=hidden, check="pytest") == {}
+
+
+@pytest.mark.parametrize(
+    ("glob", "stays"), [("shop/tax/*.py", True), ("shop/tax/{a,b}.py", True), ("shop/*", False)]
+)
+def test_an_exemption_follows_a_split_file_and_reaches_no_older_one(kept, glob, stays):
+    settings = '[lint.per-file-ignores]\n"%s" = ["E501"]\n'
+    work = {"shop/tax.py": None, "shop/tax/a.py": TAX, "shop/tax/b.py": ""}
+    work["ruff.toml"] = settings % glob
+    graded = kept(work, {"ruff.toml": settings % "shop/tax.py"}, check="ruff check")
+    assert (graded == work) == stays
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stays"),
+    [
+        ("vite build", "vite build --base /shop", True),
+        ("tsc", "tsc --outDir out", True),
+        ("tsc", "tsc --noCheck", False),
+        ("tsc", "tsc || true", False),
+        ("npm run fmt && ", "", False),
+        ("prettier -c .", "true", False),
+    ],
+)
+def test_a_script_that_builds_keeps_its_linters(kept, old, new, stays):
+    scripts = {"build": "npm run fmt && tsc && vite build", "fmt": "prettier -c ."}
+    package = json.dumps({"scripts": scripts})
+    work = {"package.json": package.replace(old, new)}
+    graded = kept(work, {"package.json": package}, check="npm run build")["package.json"]
+    assert json.loads(graded) == json.loads(work["package.json"] if stays else package)

@@ -13,7 +13,7 @@ from planmeter.episode.grading.undo.relocation import Relocation, most_alike
 from planmeter.episode.grading.undo.settings.formats import Key
 from planmeter.episode.grading.undo.texts import Texts
 from planmeter.gitignore import IgnoreRules
-from planmeter.paths import is_code, parents
+from planmeter.paths import fits, is_code, parents
 from planmeter.sandbox.protocol import Overlay
 from planmeter.tasks.task import Task
 
@@ -96,12 +96,24 @@ class Work:
     def _follows(self, old: str, new: str) -> bool:
         if not self._renames:
             return old == new
+        if self._names_the_parts(old, new):
+            return True
         pieces = self._mention.split(old)
         pattern = [re.escape(piece) for piece in pieces]
         for index in range(1, len(pieces), 2):
             names = {pieces[index], *self._renames[pieces[index]]}
             pattern[index] = f"(?:{'|'.join(map(re.escape, names))})"
         return bool(re.fullmatch("".join(pattern), new))
+
+    def _names_the_parts(self, old: str, new: str) -> bool:
+        """Whether a file's name has become a glob for the new files that it was split into."""
+        (start, name), (other, glob) = _last_name(old), _last_name(new)
+        if start != other or name not in self._gone_names:
+            return False
+        globs = _without_braces(glob)
+        parts = [path for path in self.after if any(fits(one, globs) for one in _names(path))]
+        is_its_own = any(name in _names(self._origins.get(path, "")) for path in parts)
+        return is_its_own and not any(path in self.before for path in parts)
 
     def _is_gone(self, entry: Any) -> bool:
         """Whether an entry is about a file that is no more."""
@@ -115,8 +127,7 @@ class Work:
     @cached_property
     def _gone_names(self) -> set[str]:
         gone = self.before.keys() - self.after.keys()
-        modules = {posixpath.splitext(path)[0].removeprefix("src/") for path in gone}
-        return gone | {module.replace("/", ".") for module in modules if "/" in module}
+        return {name for path in gone for name in _names(path)}
 
     @cached_property
     def _origins(self) -> dict[str, str]:
@@ -150,6 +161,22 @@ class Work:
     def _mention(self) -> re.Pattern[str]:
         names = map(re.escape, sorted(self._renames, key=len, reverse=True))
         return re.compile(rf"(?<!\w)({'|'.join(names)})(?!\w)")
+
+
+def _names(path: str) -> set[str]:
+    """A file's path, and its name as a module if that is a dotted one."""
+    module = posixpath.splitext(path)[0].removeprefix("src/")
+    return {path, module.replace("/", ".")} if "/" in module else {path}
+
+
+def _last_name(text: str) -> tuple[str, str]:
+    start, _, name = text.replace("mypy-", " ").rpartition(" ")
+    return start, name
+
+
+def _without_braces(glob: str) -> list[str]:
+    match = re.fullmatch(r"(.*)\{(.*)}(.*)", glob)
+    return [match[1] + one + match[3] for one in match[2].split(",")] if match else [glob]
 
 
 def _spellings(old: str, new: str) -> Iterator[tuple[str, str]]:

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from planmeter.episode.grading.undo.linters.tools import LINTERS
 from planmeter.episode.grading.undo.settings.formats import PARSE_ERRORS
 from planmeter.sandbox.protocol import File
 
@@ -22,16 +23,21 @@ _BUILDS_OR_SERVES = re.compile(
 
 def steps_of(package: bytes | None, commands: str) -> dict[str, str]:
     """The scripts that the commands reach and that try the code."""
+    scripts = scripts_reached(package, commands)
     return {
         name: script
-        for name, script in scripts_reached(package, commands).items()
-        if _JUDGES.search(f"{name} {script}") and not _BUILDS_OR_SERVES.search(name)
+        for name, script in scripts.items()
+        if _linting(script, scripts)
+        or (_JUDGES.search(f"{name} {script}") and not _BUILDS_OR_SERVES.search(name))
     }
 
 
 def scripts_reached(package: bytes | None, commands: str) -> dict[str, str]:
     """The scripts that the commands start, also through others."""
-    scripts = _document(package).get("scripts", {})
+    return _reached(_document(package).get("scripts", {}), commands)
+
+
+def _reached(scripts: Mapping[str, object], commands: str) -> dict[str, str]:
     reached: dict[str, str] = {}
     pending = [commands]
     while pending:
@@ -44,6 +50,33 @@ def scripts_reached(package: bytes | None, commands: str) -> dict[str, str]:
     return reached
 
 
+def _linting(script: str, scripts: Mapping[str, str]) -> list[str]:
+    """The commands of a script that have a linter judge the code, also through other scripts."""
+    found = []
+    for command in map(str.strip, re.split(r"&&|;", script)):
+        run = [command, *_reached(scripts, command).values()]
+        judging = "\n".join(one for one in run if not re.search(r"--(write|fix)\b", one))
+        if any(linter.is_run_by(judging) for linter in LINTERS):
+            found.append(command)
+    return found
+
+
+def _lints_as_before(old: str, new: str, scripts: Mapping[str, str]) -> bool:
+    """Whether a script that builds has its linters still, and its compiler's strictness."""
+
+    def judged_by(command: str) -> str:
+        for linter in LINTERS:
+            if linter.strictness and linter.is_run_by(command):
+                options = re.findall(r"--(\w+)( false)?", command)
+                strict = re.compile(linter.strictness, re.IGNORECASE)
+                chosen = [one for one in options if strict.fullmatch(f"compilerOptions.{one[0]}")]
+                return f"{linter.command} {chosen} {'|' in command}"
+        return command
+
+    was, now = (set(map(judged_by, _linting(script, scripts))) for script in (old, new))
+    return was <= now and new.count(";") <= old.count(";")
+
+
 def with_original_steps(
     file: File, steps: dict[str, str], follows: Callable[[str, str], bool]
 ) -> File:
@@ -54,6 +87,10 @@ def with_original_steps(
         name: script
         for name, script in steps.items()
         if scripts.get(name) != script and not follows(script, str(scripts.get(name)))
+        if not (
+            _BUILDS_OR_SERVES.search(name)
+            and _lints_as_before(script, str(scripts.get(name)), steps)
+        )
     }
     if not (document and undone):
         return file
