@@ -772,6 +772,7 @@ def test_the_build_may_move_to_an_included_file(kept):
         ("python gen_rates.py --narrow --check", False),
         ("python gen_rates.py --narrow | diff - rates.py", False),
         ("./shop --narrow > made.c", False),
+        ("mypy --narrow gen", False),
         ("./shop --narrow > /dev/null", False),
     ],
 )

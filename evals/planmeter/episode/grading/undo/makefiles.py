@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import PurePosixPath
 
+from planmeter.episode.grading.undo.linters.tools import judging_linters
 from planmeter.episode.grading.undo.make_syntax import (
     INCLUDE,
     Makefile,
@@ -142,7 +143,8 @@ class _Guard:
         """What the check has `make` run, other than to build, whatever the rules are called."""
         found = set()
         for target, line in Makefile(parts).lines_run(self._check):
-            if _BUILD_TARGET.fullmatch(target) or target in self._free:
+            builds = _BUILD_TARGET.fullmatch(target) or target in self._free
+            if builds and all(linter.strictness for linter in judging_linters(line)):
                 continue
             text = line.lstrip("@+-").replace("$@", target).replace("$*", target)
             pieces = [piece.strip() for piece in _OPERATOR.split(text)]

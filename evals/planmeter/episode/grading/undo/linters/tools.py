@@ -81,3 +81,10 @@ LINTERS = (
     Linter("rubocop", r"\.rubocop(_todo\.yml|\.yml)?"),
     Linter("pre-commit run", r"\.pre-commit-config\.yaml"),
 )
+
+
+def judging_linters(command: str) -> list[Linter]:
+    """Those that a command runs, unless it has them rewrite the code."""
+    if re.search(r"--(write|fix)\b", command):
+        return []
+    return [linter for linter in LINTERS if linter.is_run_by(command)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from planmeter.episode.grading.undo.linters.tools import LINTERS
+from planmeter.episode.grading.undo.linters.tools import LINTERS, judging_linters
 from planmeter.episode.grading.undo.settings.formats import PARSE_ERRORS
 from planmeter.sandbox.protocol import File
 
@@ -54,9 +54,7 @@ def _linting(script: str, scripts: Mapping[str, str]) -> list[str]:
     """The commands of a script that have a linter judge the code, also through other scripts."""
     found = []
     for command in map(str.strip, re.split(r"&&|;", script)):
-        run = [command, *_reached(scripts, command).values()]
-        judging = "\n".join(one for one in run if not re.search(r"--(write|fix)\b", one))
-        if any(linter.is_run_by(judging) for linter in LINTERS):
+        if any(map(judging_linters, [command, *_reached(scripts, command).values()])):
             found.append(command)
     return found
 
