@@ -324,6 +324,12 @@ def test_the_calls_that_plan_mode_dictates_add_no_likeness():
     assert call_profile(EpisodeView(log.ended())) == {"Read plans/model.py": 1, "Bash pytest": 1}
 
 
+def test_neither_a_launcher_nor_a_to_do_list_bears_on_likeness():
+    log = Log().turn("TodoWrite").run("export A=1; timeout 60 python3 -m pytest")
+    log.run("source .venv/bin/activate && pytest").run("timeout 60 uv run ruff check")
+    assert call_profile(EpisodeView(log.ended())) == {"Bash pytest": 2, "Bash ruff": 1}
+
+
 def test_likeness_is_the_mean_share_of_calls_in_common():
     assert likeness([{"Read a": 2, "Edit a": 1}, {"Read a": 1, "Edit a": 1, "Bash ls": 1}]) == [
         0.5,

@@ -293,3 +293,9 @@ def test_lines_that_are_added_and_dropped_at_once_did_not_move():
 def test_taking_back_what_a_program_did_writes_nothing(command):
     log = Log({"a.py": BLOCK}).shell(command, {"a.py": WRONG}).run()
     assert log.shell("git checkout a.py", {"a.py": BLOCK}).values(*REWORK) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("tool", "loops"), [("TodoWrite", 0), ("TaskUpdate", 0), ("Read", 1)])
+def test_ticking_a_to_do_list_is_no_feedback(tool, loops):
+    log = Log(APP).write({"app/main.py": "a()\n"}).turn(tool).write({"app/main.py": "b()\n"})
+    assert log.values(*REWORK) == (2, 1, loops)

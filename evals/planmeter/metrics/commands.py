@@ -2,6 +2,7 @@
 
 import re
 
+from planmeter.plans.extract.programs import launched, runs
 from planmeter.plans.scope.commands import in_repository, written_paths
 from planmeter.syntax.bash import SimpleCommand, simple_commands
 
@@ -34,6 +35,6 @@ def _writes(simple: SimpleCommand) -> bool:
 
 
 def first_program(command: str) -> str:
-    """The first program that a command line starts, `cd` aside."""
-    programs = (simple.words[0] for simple in simple_commands(command) if simple.words)
-    return next((in_repository(program) for program in programs if program != "cd"), "")
+    """The first program that a command line starts, without launchers and the like of `cd`."""
+    programs = (launched(simple)[0] for simple in simple_commands(command) if simple.words)
+    return next((in_repository(program) for program in programs if not runs("setup", program)), "")

@@ -17,6 +17,7 @@ from planmeter.events import (
 )
 from planmeter.metrics.commands import first_program
 from planmeter.metrics.spend.tokens import handed_over, is_executors
+from planmeter.metrics.treatments.plans import keeps_a_list
 from planmeter.metrics.view import PLANNING, CallRecord, EpisodeView
 from planmeter.paths import is_plan_file
 
@@ -86,8 +87,8 @@ def _brings_news(entry: object) -> bool:
 
 
 def _serves_planning(called: ToolCalled) -> bool:
-    """Whether every repeat of a plan mode makes this call, which would make it look steadier."""
-    if called.kind in ("enter_plan", "exit_plan"):
+    """Whether every repeat of a mode makes this call, which would make it look steadier."""
+    if called.kind in ("enter_plan", "exit_plan") or keeps_a_list(called):
         return True
     return called.target == PLAN_FILE or (called.kind != "shell" and is_plan_file(called.target))
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from planmeter.events import FileChange, Graded, Prompted, StepEnded, UserResponded
 from planmeter.metrics.edits.origins import find_causes, find_generated
-from planmeter.metrics.view import EpisodeView
+from planmeter.metrics.treatments.plans import keeps_a_list
+from planmeter.metrics.view import CallRecord, EpisodeView
 
 
 @dataclass(slots=True)
@@ -26,6 +27,7 @@ def histories_of(episode: EpisodeView) -> Histories:
     """The edits of each file that is not generated."""
     causes, generated = episode.once(find_causes), episode.once(find_generated)
     histories, stretch = defaultdict(list), 0
+    bookkeeping = _bookkeeping(episode)
     for position, entry in enumerate(episode.timeline):
         if type(entry) is StepEnded and entry.changes:
             cause = causes[position]
@@ -37,9 +39,22 @@ def histories_of(episode: EpisodeView) -> Histories:
                 )
             if "check" in cause.purposes:  # an edit and its test run often share a command
                 stretch += 1
-        elif _is_feedback(entry):
+        elif _is_feedback(entry) and position not in bookkeeping:
             stretch += 1
     return _without_set_asides({p: edits for p, edits in histories.items() if p not in generated})
+
+
+def _bookkeeping(episode: EpisodeView) -> set[int]:
+    """The positions of steps that only kept a to-do list, which tells the agent nothing."""
+    positions, calls = set(), []
+    for position, entry in enumerate(episode.timeline):
+        if type(entry) is CallRecord:
+            calls.append(entry.called)
+        elif type(entry) is StepEnded:
+            if calls and all(map(keeps_a_list, calls)):
+                positions.add(position)
+            calls = []
+    return positions
 
 
 def _is_feedback(entry: object) -> bool:

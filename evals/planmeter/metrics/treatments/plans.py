@@ -3,6 +3,7 @@
 import re
 
 from planmeter.columns import Cells
+from planmeter.events import ToolCalled
 from planmeter.metrics.spend.tokens import total_cost, total_tokens
 from planmeter.metrics.view import CallRecord, EpisodeView
 
@@ -11,6 +12,12 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _WRITES_A_LIST = ("TodoWrite", "todowrite", "todo_write", "write_todos", "update_plan")
 _ADDS_AN_ITEM = ("TaskCreate", "task_create", "tracker_create_task")
+_TICKS_AN_ITEM = ("TaskUpdate", "task_update", "tracker_update_task")
+
+
+def keeps_a_list(called: ToolCalled) -> bool:
+    """Whether a call only keeps the agent's to-do list."""
+    return called.name.rpartition("--")[2] in (*_WRITES_A_LIST, *_ADDS_AN_ITEM, *_TICKS_AN_ITEM)
 
 
 def plan_length(episode: EpisodeView) -> Cells:
