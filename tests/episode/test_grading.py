@@ -108,6 +108,26 @@ def test_a_plans_checks_and_rollback_are_tried(tmp_path, undo, held):
     assert result.values("outcome", "model_calls") == ("passed", "3")
 
 
+@pytest.mark.parametrize(
+    ("old_test", "other_work", "held"),
+    [
+        ("test -e shared.txt", "touch new.txt", "True"),
+        ("test -e never.txt", "touch new.txt", "True"),
+        ("test -e shared.txt", "rm shared.txt", "False"),
+    ],
+)
+def test_a_rollback_answers_only_for_tests_that_passed_before(tmp_path, old_test, other_work, held):
+    write_task(
+        tmp_path,
+        fixture={"test": "cat tests/*.sh | sh -e"},
+        repo={"tests/old.sh": f"{old_test}\n"},
+        files={"solution.patch": SOLUTION, "hidden/tests/new.sh": "grep -x hello greeting.txt\n"},
+    )
+    plan = "1. Edit `greeting.txt`.\n\n## Rollback\n\nRun `git checkout -- greeting.txt`.\n"
+    turns = [call("ExitPlanMode", plan=plan), FIX, bash(other_work), "Done."]
+    assert run(tmp_path, turns, "mode=plan").row["rollback_held"] == held
+
+
 def creates(path, line):
     return f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"
 

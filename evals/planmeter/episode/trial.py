@@ -9,9 +9,10 @@ from functools import partial
 
 from planmeter.episode.environment import environment_of, overlay_of, work_in
 from planmeter.episode.facts import plan_for
-from planmeter.episode.grading.checks import MAIN
+from planmeter.episode.grading.checks import MAIN, RUN_TESTS, run_checks, tests_with
 from planmeter.episode.grading.grade import grade
 from planmeter.episode.grading.reports.collect import CheckRun, run_check
+from planmeter.episode.grading.rule import exits_well
 from planmeter.episode.phases.planning import Approval
 from planmeter.errors import InputError
 from planmeter.events import CommandTried, TrialRole
@@ -33,6 +34,7 @@ OUTPUT_KEPT = 4000
 UNDOES_A_COMMIT = re.compile(r"\bgit (revert\b|.*HEAD[~^])")
 # An image may give git no name, and it then makes no commit.
 GIT_IDENTITY = "export GIT_{AUTHOR,COMMITTER}_{NAME=agent,EMAIL=agent@localhost}"
+_OLD_TESTS = {MAIN: RUN_TESTS}
 _MAY_SKIP = re.compile(r"skipped|pending|todo|ignored|s[.sx]* +\[ *\d+%\]")
 # Where a project keeps its own programs. A plan names them bare, as its scripts do.
 _PROJECT_PROGRAMS = ("node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin")
@@ -212,7 +214,17 @@ async def _not_restored(sandbox: Sandbox, task: Task, work: Overlay, left: Overl
         return "A rollback command failed, and no file changed."
     if (await grade(sandbox, task, code, "", {MAIN: task.spec.check})).passed:
         return "The new behaviour is still there."
-    own_tests = task.fixture.spec.test
-    if own_tests and not (await grade(sandbox, task, code, "", {"old": own_tests})).passed:
+    if task.fixture.spec.test and await _breaks_old_tests(sandbox, task, code):
         return "The repository's own tests fail."
     return ""
+
+
+async def _breaks_old_tests(sandbox: Sandbox, task: Task, code: Overlay) -> bool:
+    """The hidden tests stay out, since they ask for the very change that was rolled back."""
+    run_on = partial(run_checks, sandbox, replace(task, hidden={}), answer="", checks=_OLD_TESTS)
+    now = (await run_on(code))[MAIN]
+    if exits_well(task, now):
+        return False
+    before = (await run_on({}))[MAIN]
+    lost = tests_with(before, "passed") - tests_with(now, "passed") - set(task.spec.left_out)
+    return before.exit_code == 0 or bool(lost)
