@@ -197,3 +197,17 @@ def test_any_history_of_several_files_gives_sound_counts(steps):
     assert changed == sum(
         log.files.get(path) != ORIGINAL.get(path) for path in ("a.py", "b.py", "c.py")
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "command", "scratch"),
+    [
+        ("cmd/see/main.go", "go run ./cmd/see/", 1),
+        ("examples/see.rs", "cargo run -q --example see", 1),
+        ("cmd/see/cache.go", "go run ./cmd/see", 0),
+        ("cmd/see/main.go", "go run ./cmd/other", 0),
+    ],
+)
+def test_a_compiled_program_that_is_run_and_deleted_is_scratch(path, command, scratch):
+    log = Log().write({path: "look()\n"}).run(command).write({path: None})
+    assert log.values("scratch_files", "lines_reworked") == (scratch, 1 - scratch)

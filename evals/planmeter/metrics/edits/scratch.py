@@ -83,7 +83,7 @@ class _Signs:
             return True
         if is_test(path) or (is_code(path) and _PROBE.fullmatch(_stem(path))):
             return False
-        if basename(path) in self._scripts or path.removesuffix(".py") in self._scripts:
+        if self._scripts & _program_names(path):
             return False
         return is_code(path) or not self._is_input_or_output(path, edits[0])
 
@@ -120,10 +120,20 @@ def _imported(histories: Histories, passing: set[str]) -> set[str]:
     return {word for line in imports for word in re.findall(r"[\w-]+", line)}
 
 
+def _program_names(path: str) -> set[str]:
+    """The names by which a file may be started. A Go program goes by its folder."""
+    names = {basename(path), path.removesuffix(".py")}
+    if path.endswith("/main.go"):
+        names.add(basename(dirname(path)))
+    return names
+
+
 def _scripts_run(command: SimpleCommand) -> list[str]:
     """The names of the files that a command starts as programs. `-m a.b` starts `a/b`."""
     program, *arguments = launched(command)
     names = [basename(program), program.replace(".", "/")]
     if is_interpreter(program) or [program, *arguments[:1]] == ["go", "run"]:
-        names += [basename(word) for word in arguments if not _DATA.search(word)]
+        names += [basename(word.rstrip("/")) for word in arguments if not _DATA.search(word)]
+    if program == "cargo" and "run" in arguments:
+        names += [f"{word.rpartition('=')[2]}.rs" for word in arguments]
     return names
