@@ -327,6 +327,16 @@ def test_a_writer_is_sent_back_and_goes_on_after_an_outage(repo, tmp_path):
     assert "scribe" in "".join(path.read_text() for path in tmp_path.glob("**/report.md"))
 
 
+def test_what_only_annotates_types_is_no_need():
+    head = "from __future__ import annotations\nimport typing\nfrom typing import Final\n"
+    needs = needs_of(
+        [EditedFile("tests/test_a.py", "", f"{head}days: Final[typing.Any] = fines.RATE\n")],
+        [EditedFile("fines.py", "pass\n", f"{head}RATE: Final[typing.Any] = 2\n")],
+        Baseline([]),
+    )
+    assert {need.text for need in needs} == {"RATE"}
+
+
 def test_what_python_or_the_old_tests_already_give_is_no_need():
     old = "def fine(days, rate=1):\n    return days * rate\n"
     new = (

@@ -58,6 +58,7 @@ _KEYWORDS = {
 }
 # Tests use these for their own ends. A class, such as an exception, is often what they expect.
 _PYTHONS_OWN = {*filter(str.islower, dir(builtins)), *sys.stdlib_module_names}
+_FOR_TYPING = re.compile(r"from (?:__future__|typing|collections\.abc) import .*|\btyping\.\w+")
 _ENDS = " \t.,:;!?'\"`()[]"
 
 
@@ -165,6 +166,7 @@ class _NeedFinder:
         looked_up = _names(self._tested).intersection(strings)  # as `getattr` finds a test's own
         if all(edit.path.endswith(".py") for edit in self.tests if edit.is_program):
             written -= _PYTHONS_OWN - self._members - values
+            written -= _names(*_FOR_TYPING.findall(self._written))
         for word in sorted(written & (self._used | values | quoted | looked_up)):
             if self._is_new(word, has_a_place=word in self._members | values, exported=exported):
                 yield Need("option" if word in self._members | values else "name", word)
