@@ -53,6 +53,13 @@ def test_an_unsound_task_exits_1_and_says_why(tmp_path, fields, said):
     assert said in planmeter("validate", write_task(tmp_path, **fields), status=1).stdout
 
 
+def test_a_task_that_cannot_fail_names_the_tests_that_skip_themselves(tmp_path):
+    test = "import unittest\n@unittest.skip('')\nclass A(unittest.TestCase):\n def test_b(s): 0\n"
+    folder = write_task(tmp_path, check="python3 -m unittest", repo={"test_a.py": test})
+    said = planmeter("validate", folder, status=1).stdout
+    assert "cannot fail" in said and "solution: 1, such as test_a.A.test_b" in said
+
+
 def test_a_task_can_fail_by_its_last_check_alone(tmp_path):
     folder = write_task(
         tmp_path, check="true", concerns=[NIGHTLY | {"id": "a", "check": "true"}, NIGHTLY]

@@ -58,6 +58,29 @@ def test_work_may_outdate_the_tests_that_any_one_solution_outdates(tmp_path):
     assert "test_right" in told and "It says helo." not in told
 
 
+@pytest.mark.parametrize("guard", ["suite", None])
+def test_old_tests_stay_old_where_one_hidden_test_keeps_all_from_loading(tmp_path, guard):
+    whole = "python3 -c \"import glob; [__import__(n[:-3]) for n in glob.glob('test_*.py')]\""
+    suite = f"{whole} && python3 -m unittest"  # all or nothing, as with Go and Mocha
+    write_task(
+        tmp_path,
+        fixture={"test": suite},
+        check="python3 -m unittest test_new" if guard else suite,
+        guard=guard,
+        repo={"left.py": "VALUE = 1\n", "test_left.py": a_test_of("left")},
+        files={
+            "solution.patch": "--- /dev/null\n+++ b/new.py\n@@ -0,0 +1 @@\n+VALUE = 1\n",
+            "hidden/test_new.py": a_test_of("new").replace("test_value", "test_new_value"),
+        },
+    )
+    damage = bash("cp left.py new.py; sed -i s/1/2/ left.py")
+    script = [bash(FIX_GREETING), "Done.", damage, "Done."]
+    result = run(tmp_path, script, "limits.repair_rounds=1")
+    assert [grading.get("tests_broken") for grading in result.events("graded")] == [None, 1]
+    told = result.requests[-1].text
+    assert told.index("test_new_value") < told.index("test_left")
+
+
 def test_a_guard_on_the_fixture_keeps_its_tasks_comparable_with_earlier_runs(tmp_path):
     plain = load_task(str(write_task(tmp_path, fixture={"test": GUARDED["test"]})))
     assert load_task(str(write_task(tmp_path, fixture=GUARDED))).version == plain.version

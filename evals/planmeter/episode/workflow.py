@@ -181,7 +181,7 @@ class Workflow:
                 tests_passed=result.tests_passed,
                 tests_total=result.tests_total,
                 tests_broken=result.tests_broken,
-                failed_tests=dict(sorted(result.missed.items())[:MAX_FAILED_TESTS]),
+                failed_tests=dict(list(result.missed.items())[:MAX_FAILED_TESTS]),
             ),
             "harness",
         )

@@ -18,6 +18,7 @@ class Expectation(Record):
 
     to_fix: list[str] = []  # tests that must pass, and did not in the untouched repository
     to_keep: list[str] = []  # tests that must pass, and already did
+    blocked: list[str] = []  # tests that passed untouched, but did not run beside the hidden ones
     others: list[str] = []  # tests that the reference skips or fails, or that are left out
     needs_new_test: bool = False  # the task is to write tests, whose names are the agent's choice
     closing_words: str = ""  # what a check with no tests prints as it ends

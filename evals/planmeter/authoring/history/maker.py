@@ -89,7 +89,7 @@ class TaskMaker:
             return Validation(task, [str(error)], [])
         _write_task(change, draft, check, found)
         [result] = await validate(self.sandbox, [await self.read(draft)], lambda result: None)
-        if found.failure and result.problems == [CANNOT_FAIL]:
+        if found.failure and any(one.startswith(CANNOT_FAIL) for one in result.problems):
             problem = "It cannot pass: every test that fails untouched fails with the solution too."
             return replace(result, problems=[f"{problem}\n{found.failure}"])
         return result

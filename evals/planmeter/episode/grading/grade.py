@@ -40,7 +40,7 @@ class Grade:
     tests_total: int | None = None
     tests_broken: int | None = None
     left_out: LeftOut = field(default_factory=LeftOut)  # what never reached grading
-    # The tests that failed it, each as "failed", "skipped" or "not run".
+    # The tests that failed it, each as "failed", "skipped" or "not run". The most telling lead.
     missed: dict[str, str] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # their kinds, by test or by test file
 
@@ -127,7 +127,8 @@ async def _grade_by_verifier(
 
 def _grade_of(judgement: Judgement, work: Overlay, kept: Overlay) -> Grade:
     undone = tuple(path for path in sorted(work) if path not in kept or kept[path] != work[path])
-    result = Grade(judgement.failures, undone, missed=judgement.blamed, errors=judgement.errors)
+    ran_first = sorted(judgement.blamed.items(), key=lambda item: item[1] != "failed")
+    result = Grade(judgement.failures, undone, missed=dict(ran_first), errors=judgement.errors)
     if not judgement.required:
         return result
     total = len(judgement.required)
@@ -135,7 +136,7 @@ def _grade_of(judgement: Judgement, work: Overlay, kept: Overlay) -> Grade:
         result,
         tests_passed=total - len(judgement.missed),
         tests_total=total,
-        tests_broken=len(judgement.broken),
+        tests_broken=len(judgement.broken) if judgement.is_broken_known else None,
     )
 
 

@@ -8,7 +8,9 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from planmeter.episode.environment import overlay_of
+from planmeter.episode.grading.blocked import mark_blocked
 from planmeter.episode.grading.checks import (
+    MAIN,
     Checks,
     Runs,
     checks_of,
@@ -148,8 +150,20 @@ async def prove(sandbox: Sandbox, task: Task) -> Proof:
     references = [reference_of(task, one, untouched) for one in solved]
     _require_all_whole(task, solved, references)
     if not judge(task, references, untouched, {}).failures:
-        raise InvalidTaskError(CANNOT_FAIL)
+        raise InvalidTaskError(CANNOT_FAIL + _skips(solved[0].runs[MAIN]))
+    await mark_blocked(sandbox, task, checks, untouched, references)
     return Proof(task_version=task.version, references=references)
+
+
+def _skips(run: CheckRun) -> str:
+    """The tests that tell a solution may be skipping themselves, for want of a file or a tool."""
+    skipped = tests_with(run, "skipped")
+    if not skipped:
+        return ""
+    return (
+        f"\nTests skipped even with the solution: {len(skipped):,}, such as {min(skipped)}. "
+        "The fixture's `install` or `build` may lack what they need."
+    )
 
 
 def _settled(task: Task, solved: Sequence[Solved], untouched: Runs) -> bool:

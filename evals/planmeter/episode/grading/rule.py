@@ -31,6 +31,7 @@ class Judgement:
         default_factory=dict
     )  # the status of each test that failed a check
     errors: dict[str, str] = field(default_factory=dict)  # their kinds, by test id
+    is_broken_known: bool = True  # unless the hidden tests may have kept the others from running
 
     def __add__(self, other: "Judgement") -> "Judgement":
         return Judgement(
@@ -40,6 +41,7 @@ class Judgement:
             self.broken | other.broken,
             self.blamed | other.blamed,
             self.errors | other.errors,
+            self.is_broken_known and other.is_broken_known,
         )
 
 
@@ -121,7 +123,9 @@ def _judge_check(
             reasons.append(f"[exit {run.exit_code}]")
         failures[name] = "\n".join([run.output, *reasons]).lstrip()
         culprits = missed or tests_with(run, "failed") - set(task.spec.left_out)
-        blamed = {test: (run.tests or {}).get(test, "not run") for test in culprits}
+        old = {*expected.to_keep, *expected.blocked}
+        for test in sorted(culprits - old) + sorted(culprits & old):  # the new ones tell more
+            blamed[test] = (run.tests or {}).get(test, "not run")
     broken = missed & set(expected.to_keep)
     return Judgement(
         failures,
@@ -130,6 +134,7 @@ def _judge_check(
         frozenset(broken),
         blamed,
         dict(run.errors),
+        broken.difference(run.tests or {}).isdisjoint(expected.blocked),
     )
 
 

@@ -64,8 +64,7 @@ def _failing_tests(task: Task, grade: Grade) -> tuple[list[str], list[str]]:
         return [], []
     namer = Namer(task, grade.missed)
     kinds: dict[str, set[str]] = defaultdict(set)
-    # Those that ran come first, since they tell more.
-    for test in sorted(grade.missed, key=lambda test: (grade.missed[test] != "failed", test)):
+    for test in grade.missed:
         kinds[namer.name(test)].add(_kind(test, grade))
     shown = [name for name in kinds if name != HIDDEN][:MAX_TESTS]
     lines = [f"{name}: {', '.join(sorted(kinds[name]))}" for name in shown]

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from planmeter.episode.grading.blocked import mark_blocked
 from planmeter.episode.grading.checks import GUARD, run_checks, tests_with
 from planmeter.episode.grading.guard.reach import tests_reaching
 from planmeter.episode.grading.guard.selection import command_for
@@ -115,6 +116,7 @@ async def _guarded_batch(
         if batch.is_whole or (len(paths) == 1 and run.exit_code is not None):
             untouched = await run_checks(sandbox, task, {}, "", {name: command})
             batch.reference = reference_of(task, solved, untouched)
+            await mark_blocked(sandbox, task, {name: command}, untouched, [batch.reference])
         (folder / "guard.json").write_text(batch.model_dump_json(), "utf-8")
 
     folder = await remembered(task, learn, solution.name, paths)

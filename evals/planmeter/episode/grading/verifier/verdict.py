@@ -39,6 +39,6 @@ def _by_lists(expected: Expectation, run: VerifierRun) -> Judgement:
         required=required,
         missed=missed,
         broken=missed & frozenset(expected.to_keep),
-        blamed={test: results.get(test, "not run") for test in missed},
+        blamed={test: results.get(test, "not run") for test in sorted(missed)},
         errors=dict(run.check.errors),
     )
