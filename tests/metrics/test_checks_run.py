@@ -154,6 +154,7 @@ def test_the_parts_of_a_check_may_run_apart(promised, one, other):
         ("pytest", "pytest; ruff check .", "2 passed in 0.1s\nFound 3 errors.", 1, 0),
         ("pytest", "ruff check . && pytest", "Found 3 errors.", 1, 1),
         ("ruff check .", "ruff check . && pytest", *FAILED, 0),
+        ("make lint", "make lint test", *FAILED, None),
         ("ruff check .", "pytest && ruff check .", *FAILED, 1),
         ("ruff check .", "ruff check . | tail -5", "Found 3 errors.", 0, 1),
         ("ruff check .", "ruff check --fix .", "Found 1 error (1 fixed, 0 remaining).", 0, 0),

@@ -292,6 +292,8 @@ def test_lines_that_are_added_and_dropped_at_once_did_not_move():
 @pytest.mark.parametrize("command", ["black .", "npm run build"])
 def test_taking_back_what_a_program_did_writes_nothing(command):
     log = Log({"a.py": BLOCK}).shell(command, {"a.py": WRONG}).run()
+    log.shell("git stash", {"a.py": BLOCK}).run().shell("git stash pop", {"a.py": WRONG})
+    assert log.values(*REWORK) == (0, 0, 0)
     assert log.shell("git checkout a.py", {"a.py": BLOCK}).values(*REWORK) == (0, 0, 0)
 
 

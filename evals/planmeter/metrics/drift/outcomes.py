@@ -97,7 +97,7 @@ def _verdict_of(
         return "unknown" if "static" in beside else "failed"
     if after and "test" in {part.kind, *after} and ran_tests(output):
         exit_code = 0  # it is that of a later command, and the line got as far as the tests
-    elif after and exit_code and part.kind != "test":
+    elif exit_code and part.kind != "test" and (after or ran[-1].kind == "test"):
         return "unknown"
     if part.kind != "test" and "test" in beside:
         output = ""

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 from planmeter.events import FileChange, Graded, Prompted, StepEnded, UserResponded
 from planmeter.metrics.edits.origins import find_causes, find_generated
@@ -16,7 +17,7 @@ class FileEdit:
     position: int  # in the timeline
     stretch: int
     change: FileChange
-    by_tool: bool  # a formatter, generator, package manager or test runner made all of it
+    by_tool: bool  # a program such as a formatter made all of it, or the edit that it undoes
     formatted: bool  # a formatter ran in the same step
 
 
@@ -88,7 +89,14 @@ def _without_set_asides(histories: Histories) -> Histories:
         if edits[0].change.status == "created"
     }
     kept = {path: _cancel_pairs(edits, copies) for path, edits in histories.items()}
+    for edits in kept.values():
+        for edit, following in pairwise(edits):
+            following.by_tool |= edit.by_tool and _takes_back(following.change, edit.change)
     return {path: edits for path, edits in kept.items() if edits}
+
+
+def _takes_back(later: FileChange, change: FileChange) -> bool:
+    return digest(later.added + change.added) == digest(later.removed + change.removed)
 
 
 def _cancel_pairs(edits: list[FileEdit], copies: set[tuple[int, int]]) -> list[FileEdit]:
@@ -104,7 +112,7 @@ def _cancel_pairs(edits: list[FileEdit], copies: set[tuple[int, int]]) -> list[F
         moved_away = edit.change.status == "deleted" and (edit.position, before - state) in copies
         if (state, before) in aside:
             cancelled |= {aside.pop((state, before)), index}
-        elif state != before and (only_undoes or moved_away or edit.by_tool or state in visited):
+        elif state != before and (only_undoes or moved_away or state in visited):
             aside[before, state] = index
         visited.add(state)
     return [edit for index, edit in enumerate(edits) if index not in cancelled]
