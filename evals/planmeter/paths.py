@@ -54,7 +54,7 @@ _GENERATED_SOURCE = re.compile(
     r"\.(?:min\.(?:js|css)|(?:js|css|ts)\.map|pb(?:\.gw)?\.(?:go|cc|h)|g\.dart|generated\.\w+)$"
     r"|\.(?:snap|ambr)$|_pb2(?:_grpc)?\.pyi?$|(?:^|/)__generated__/"
 )
-_INSTALLATION = re.compile(r"(?:[^/]+/)*?node_modules(?=/)|.+(?=/pyvenv\.cfg$)")
+_INSTALLATION = re.compile(r"(?:[^/]+/)*?(?:node_modules|\.husky/_)(?=/)|.+(?=/pyvenv\.cfg$)")
 _FEWEST_COPIED = 5  # a new folder may share fewer names with the repository by chance
 _PLAN_FOLDER = re.compile(r"(^|/)\.(claude[^/]*|opencode|qwen|gemini(/tmp/.+)?)/plans/")
 # A new migration's number cannot be known beforehand, so plans write `xxxx_add_column.py`.
@@ -102,7 +102,7 @@ def is_generated(path: str) -> bool:
 
 
 def installed_among(paths: Collection[str], original: Collection[str]) -> set[str]:
-    """The paths in a new virtual environment, `node_modules` or copy of the `original` files."""
+    """The paths in a new installation, such as `node_modules`, or copy of the `original` files."""
     folders = {match[0] for match in map(_INSTALLATION.match, paths) if match}
     folders |= _copies(set(paths), original)
     if not folders:

@@ -211,3 +211,9 @@ def test_any_history_of_several_files_gives_sound_counts(steps):
 def test_a_compiled_program_that_is_run_and_deleted_is_scratch(path, command, scratch):
     log = Log().write({path: "look()\n"}).run(command).write({path: None})
     assert log.values("scratch_files", "lines_reworked") == (scratch, 1 - scratch)
+
+
+def test_the_hooks_that_an_installation_sets_up_are_no_changed_files():
+    hooks = {".husky/_/h": "run\n", ".husky/_/pre-push": "run\n"}
+    log = Log().shell("npm install", hooks).write({".husky/pre-push": "npm test\n"})
+    assert log.values("files_changed") == 1
