@@ -72,9 +72,9 @@ NARROWER = [
 ]
 
 
-def promising(promised):
+def promising(promised, files=None):
     plan = f"# Change\n\n## Steps\n\n1. Edit `a.py`.\n\n## Verification\n\n- Run `{promised}`\n"
-    return Log(mode="plan").plan(plan)
+    return Log(files, mode="plan").plan(plan)
 
 
 def checks_missed(promised, ran, output="ok", exit_code=0):
@@ -170,3 +170,34 @@ def test_a_search_for_nothing_is_not_failed_by_the_status_of_what_follows():
     plan = "1. Edit `a.py`.\n\n## Verification\n\n- Run `grep -r old shop`. Expected: no matches.\n"
     log = Log(mode="plan").plan(plan).run("grep -r old shop || echo clean", "clean")
     assert log.values("drift_checks") is None
+
+
+SUITE = ("tests/test_a.py", "tests/api/test_b.py", "tests/conftest.py", "a.test.js", "b.spec.ts")
+BOTH = "pytest tests/test_a.py tests/api/test_b.py"
+
+
+@pytest.mark.parametrize(
+    ("promised", "ran", "result", "missed"),
+    [
+        ("pytest", BOTH, PASSED, 0),
+        ("pytest", BOTH, FAILED, 1),
+        ("pytest", BOTH + " -k rate", PASSED, 1),
+        ("pytest", "pytest tests/test_a.py", PASSED, 1),
+        ("pytest", "pytest tests/test_*.py tests/api", PASSED, 0),
+        ("pytest tests/api", "pytest tests/api/test_b.py", PASSED, 0),
+        ("pytest tests/missing", BOTH, PASSED, 1),
+        ("npx jest", "npx jest a.test.js b.spec.ts", PASSED, 0),
+        ("npx jest", "npx jest a.test.js", PASSED, 1),
+    ],
+)
+def test_a_run_of_every_test_file_is_a_run_of_the_suite(promised, ran, result, missed):
+    log = promising(promised, dict.fromkeys(SUITE, "")).run(ran, *result)
+    assert log.values("drift_checks") == missed
+
+
+def test_the_files_of_a_suite_include_new_ones_and_are_not_known_without_a_listing():
+    log = promising("pytest", dict.fromkeys(SUITE, "")).run("pytest", *FAILED).run(BOTH, *PASSED)
+    assert log.values("drift_checks") == 0
+    new = {"tests/test_c.py": "assert 1\n"}
+    assert log.write(new).run(BOTH, *PASSED).values("drift_checks") == 1
+    assert promising("pytest").write(new).run("pytest tests/test_c.py").values("drift_checks") == 1

@@ -154,8 +154,8 @@ def test_a_backup_copy_is_scratch_and_a_move_there_and_back_is_nothing():
 
 
 @quick
-@given(st.lists(texts, max_size=6))
-def test_the_formula_holds_wherever_nothing_is_restored(bodies):
+@given(st.lists(st.lists(st.sampled_from(["one", "x", "", "  "])).map("\n".join), max_size=6))
+def test_the_formula_holds_wherever_no_block_moves_or_is_restored(bodies):
     states = [ORIGINAL["a.py"], *(f"{body}\nstep {number}" for number, body in enumerate(bodies))]
     written = sum((bag(after) - bag(before)).total() for before, after in pairwise(states))
     kept = (bag(states[-1]) - bag(states[0])).total()

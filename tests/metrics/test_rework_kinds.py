@@ -245,7 +245,7 @@ def test_an_attempt_is_not_saved_by_a_backup_or_by_a_few_lines_in_a_new_file(nam
 def test_a_virtual_environment_that_git_does_not_ignore_is_no_work(folder):
     made = ("pyvenv.cfg", "bin/activate", "lib/python3.12/site-packages/pip/main.py")
     log = Log(APP).shell(f"python -m venv {folder}", {f"{folder}/{name}": WRONG for name in made})
-    log.write({"app/main.py": "begin()\n", "node_modules/a/index.js": WRONG}, "Bash")
+    log.write({"app/main.py": "begin()\n", "node_modules/a/index.js": WRONG})
     assert log.values(*REWORK, "files_changed") == (1, 0, 0, 1)
 
 
@@ -271,11 +271,86 @@ def test_own_lines_that_move_to_an_old_file_are_no_rework(order, suffix):
     assert log.values("lines_reworked", "rework_loops") == (0, 0)
 
 
-def test_an_attempt_in_two_files_is_no_move_between_them():
+@pytest.mark.parametrize("block", [BLOCK, "def double(number):\n    return 2 * number\n"])
+@pytest.mark.parametrize("is_own", [True, False])
+@pytest.mark.parametrize("paste_first", [True, False])
+@pytest.mark.parametrize("target", ["a.py", "b.py"])
+def test_a_move_is_no_rework_whatever_comes_between_its_halves(target, paste_first, is_own, block):
+    log = Log({"a.py": "one\n" + block * (not is_own), "b.py": "two\n"})
+    log.write({"a.py": "one\n" + block}).run()
+
+    def cut():
+        log.write({"a.py": log.files["a.py"].replace("one\n" + block, "one\n")})
+
+    def paste():
+        log.write({target: block + log.files[target]})
+
+    first, second = (paste, cut) if paste_first else (cut, paste)
+    first()
+    log.run().write({"a.py": log.files["a.py"] + "more()\n"}).turn("Read", "a.py")
+    second()
+    is_new_there = is_own or target == "b.py"
+    assert log.values(*REWORK) == (1 + is_new_there * block.count("\n"), 0, 0)
+
+
+def test_an_attempt_that_is_repeated_in_the_wrong_file_or_given_up_in_both_is_rework():
     files = {"a.py": "one\n", "b.py": "two\n"}
     log = Log(files).write({"a.py": "one\n" + BLOCK}).write({"b.py": "two\n" + BLOCK}).run()
-    assert log.write({"a.py": "one\n"}).values(*REWORK) == (10, 5, 1)
-    assert log.write({"b.py": "two\n"}).values(*REWORK) == (10, 10, 1)
+    assert log.write({"b.py": "two\n"}).values(*REWORK) == (10, 5, 1)
+    assert log.write({"a.py": "one\n"}).values(*REWORK) == (10, 10, 1)
+
+
+def test_original_lines_that_come_back_to_their_place_are_rework():
+    text = "one\n" + BLOCK + "two\n"
+    log = Log({"a.py": text}).write({"a.py": "one\ntwo\n", "b.py": BLOCK}).run()
+    assert log.write({"a.py": text, "b.py": None}).values(*REWORK) == (5, 5, 1)
+
+
+@pytest.mark.parametrize("command", ["cp a.py b.py", "sed -n 1,99p a.py > b.py", "python -"])
+def test_a_split_by_copying_and_trimming_writes_only_the_new_file(command):
+    head, tail = numbered("head_{} = 1", 8), numbered("tail_{} = 1", 6)
+    log = Log({"a.py": "unused\n" + head + tail})
+    log.shell(command, {"b.py": log.files["a.py"]}).run()
+    log.write({"b.py": tail}).run().write({"a.py": head})
+    assert log.values(*REWORK) == (6, 0, 0)
+    log.write({"b.py": tail + "wrong()\n"}).run().write({"b.py": tail + "right()\n"})
+    assert log.values(*REWORK) == (8, 1, 1)
+
+
+def test_own_lines_stay_own_through_a_split_by_copying():
+    log = Log().write({"a.py": BLOCK + WRONG}).shell("cp a.py b.py", {"b.py": BLOCK + WRONG})
+    assert log.write({"a.py": BLOCK, "b.py": WRONG}).run().values(*REWORK) == (105, 0, 0)
+    assert log.write({"b.py": "right()\n"}).values(*REWORK) == (106, 100, 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "reworked"),
+    [("cp a.py b.py", 0), ("cp /tmp/mine.py b.py", 1), ("cp a.py b.py; echo x > b.py", 1)],
+)
+def test_a_template_is_there_to_be_changed(command, reworked):
+    log = Log({"a.py": BLOCK}).shell(command, {"b.py": BLOCK}).run()
+    log.write({"b.py": BLOCK.replace("value_2", "other")})
+    assert log.values(*REWORK) == (5 + reworked, reworked, reworked)
+
+
+@pytest.mark.parametrize(
+    ("command", "reworked"),
+    [
+        *(("make tidy", 0), ("npm run polish && npm test", 0), ("python tools/neat.py", 0)),
+        *(("./mine.sh", 1), ("python -m codemod", 1), ("sed -i s/a/b/ a.py && make tidy", 1)),
+    ],
+)
+def test_what_a_repositorys_script_changes_is_not_the_agents_whatever_its_name(command, reworked):
+    log = Log().write({"mine.sh": "edit\n"}).write({"a.py": "import b, a\n"}).run()
+    log.shell(command, {"a.py": "import a, b\n"})
+    assert log.values(*REWORK) == (2 + reworked, reworked, reworked)
+
+
+@pytest.mark.parametrize("path", ["a.md", "a.yaml", "a.sh"])
+def test_trailing_spaces_are_layout_in_any_file_and_leading_ones_are_not(path):
+    log = Log().write({path: "one  \ntwo\t\n"}).run().write({path: "one\ntwo\n"})
+    assert log.values(*REWORK) == (2, 0, 0)
+    assert log.run().write({path: "one\n  two\n"}).values(*REWORK) == (3, 1, 1)
 
 
 @pytest.mark.parametrize("between", ["run()\n", BLOCK + "run()\n" + BLOCK])

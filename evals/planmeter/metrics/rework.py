@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from planmeter.columns import Cells
+from planmeter.metrics.edits.copies import mark_copies
 from planmeter.metrics.edits.history import FileEdit, histories_of, undone_lines
 from planmeter.metrics.edits.layout import EditParts, Reflow, split_layout
-from planmeter.metrics.edits.moves import follow_moves, moved_out, without_reordering
+from planmeter.metrics.edits.moves import follow_moves, mark_moves
+from planmeter.metrics.edits.origins import find_causes
 from planmeter.metrics.edits.scratch import scratch_files
 from planmeter.metrics.view import EpisodeView
 
@@ -35,10 +37,11 @@ def rework(episode: EpisodeView) -> Cells:
 
 
 def find_rework(episode: EpisodeView) -> Rework:
-    histories = follow_moves(histories_of(episode))
-    histories = {path: without_reordering(edits) for path, edits in histories.items()}
+    histories = histories_of(episode)
+    mark_copies(histories, episode.once(find_causes))
+    histories = follow_moves(histories)
+    mark_moves(histories)
     scratch = scratch_files(episode, histories)
-    moved = moved_out(histories)
     found = Rework()
     for path, edits in histories.items():
         parts = [_parts(edit) for edit in edits]
@@ -46,7 +49,7 @@ def find_rework(episode: EpisodeView) -> Rework:
         if path not in scratch:
             found.written += written
             if len(edits) > 1:
-                _add_rework(found, path, list(zip(edits, parts, strict=True)), written, moved)
+                _add_rework(found, path, list(zip(edits, parts, strict=True)), written)
         elif not edits[0].by_tool:
             found.scratch[path] = written
     return found
@@ -61,25 +64,30 @@ def _parts(edit: FileEdit) -> EditParts:
 
 
 def _add_rework(
-    found: Rework,
-    path: str,
-    edits: list[tuple[FileEdit, EditParts]],
-    written: int,
-    moved: dict[tuple[str, int], Counter[str]],
+    found: Rework, path: str, edits: list[tuple[FileEdit, EditParts]], written: int
 ) -> None:
     """Count one file's rework. It cannot pass `written`, however a formatter broke the lines."""
     net: Counter[str] = Counter()
+    copied: Counter[str] = Counter()
     for stretch, within in groupby(edits, lambda pair: pair[0].stretch):
         earlier: dict[str, int] = {}  # the net gain of each line when the stretch began
         for edit, (reflows, added, removed) in within:
             for reflow in reflows:
                 _hand_over(net, reflow, earlier)
+                if copied and all(copied[line] for line in reflow.old):
+                    copied.update(reflow.new)
             if edit.change.status == "deleted" and not edit.change.removed:
                 removed = list(net.elements())  # a transcript need not hold a deleted file's lines
-            if (path, edit.position) in moved:
-                own = moved[path, edit.position] & Counter(removed) & net
-                _hand_over(net, Reflow(list(own.elements()), []), earlier)
-                removed = list((Counter(removed) - own).elements())
+            if edit.moved or copied:
+                spare = Counter(edit.moved)
+                trimmed = Counter(removed) & copied
+                copied.subtract(trimmed)
+                removed, cut = _without(removed, spare | trimmed, net, sign=1, earlier=earlier)
+                added, pasted = _without(added, spare, net, sign=-1, earlier=earlier)
+                twice = min(cut + pasted, written)
+                written -= twice
+                found.written -= twice
+            copied.update(edit.copied)
             for line in added + removed:
                 earlier.setdefault(line, net[line])
             undone = undone_lines(net, added, removed)[:written]
@@ -89,6 +97,22 @@ def _add_rework(
                 found.by_step[edit.position] += len(undone)
         if any((net[line] - count) * count < 0 for line, count in earlier.items()):
             found.loops.add(stretch)
+
+
+def _without(
+    lines: list[str], spare: Counter[str], net: Counter[str], sign: int, earlier: dict[str, int]
+) -> tuple[list[str], int]:
+    """Settle the spare lines that would undo earlier work. Return the rest, and how many went."""
+    rest = []
+    for line in lines:
+        if spare[line] > 0 and net[line] * sign > 0:
+            spare[line] -= 1
+            if earlier.setdefault(line, net[line]) * sign > 0:
+                earlier[line] -= sign
+            net[line] -= sign
+        else:
+            rest.append(line)
+    return rest, len(lines) - len(rest)
 
 
 def _hand_over(net: Counter[str], reflow: Reflow, earlier: dict[str, int]) -> None:

@@ -1,6 +1,7 @@
 """Whether a command that an agent ran includes a check that its plan promised."""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from planmeter.metrics.drift.invocation import EVERYTHING, Invocation, read_invocation
@@ -9,6 +10,12 @@ from planmeter.syntax.bash import simple_commands
 
 _AROUND_A_CHECK = ("cd", "head", "tail", "tee", "export", "source", "sleep", "echo")
 _UMBRELLA = re.compile(r"check|ci|all|verify|validate|qa")  # scripts that run any kind of check
+_TEST_FILES = {
+    "pytest": re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$"),
+    "npm test": re.compile(
+        r"(?:[._-](?:test|spec)|(?:^test|(?:^|/)__tests__)/[^/]+)\.[cm]?[jt]sx?$"
+    ),
+}
 _SEPARATORS = ("/", "::", ".", "#", "[")  # between a file or class and what it holds
 
 
@@ -33,6 +40,15 @@ def suites_run(command: str) -> list[str]:
     """The parts of a command line that start a test runner."""
     parts = (simple for simple in simple_commands(command) if simple.words)
     return [simple.text for simple in parts if read_invocation(simple).runs_tests]
+
+
+def file_by_file(promised: Invocation, files: Iterable[str]) -> Iterator[Invocation]:
+    """A promised suite as one run for each of its test files, where the runner tells them."""
+    pattern = _TEST_FILES.get(promised.program)
+    for path in filter(pattern.search, files) if pattern else ():
+        one = promised._replace(targets=(path,), excluded=(), folder="")
+        if _reaches(promised, one):
+            yield one
 
 
 def may_cover(ran: Invocation, promised: Invocation) -> bool:

@@ -6,7 +6,14 @@ from itertools import islice, takewhile
 
 from planmeter.errors import without_colour
 from planmeter.events import StepEnded
-from planmeter.metrics.drift.checks_run import covers, may_cover, parts_of, suites_run, times_run
+from planmeter.metrics.drift.checks_run import (
+    covers,
+    file_by_file,
+    may_cover,
+    parts_of,
+    suites_run,
+    times_run,
+)
 from planmeter.metrics.drift.invocation import Invocation
 from planmeter.metrics.drift.scripts import with_scripts
 from planmeter.metrics.plans.check_outcome import (
@@ -45,6 +52,36 @@ def check_outcomes(episode: EpisodeView) -> dict[str, CheckOutcome]:
 
 
 def _outcome(
+    episode: EpisodeView, calls: list[CallRecord], check: str, part: Invocation
+) -> CheckOutcome:
+    """How a part last went, whether it was run as promised or file by file."""
+    later = list(takewhile(lambda call: not _runs(call, part), calls))
+    files = _files_run_instead(episode, later, part)
+    if files:
+        found = (_outcome_of_part(episode, later, check, file) for file in files)
+        return min(found, key=_WORST_FIRST.index)
+    return _outcome_of_part(episode, calls, check, part)
+
+
+def _files_run_instead(
+    episode: EpisodeView, calls: list[CallRecord], part: Invocation
+) -> list[Invocation]:
+    """The test files of a promised suite, if these calls ran every one of them."""
+    if not (
+        part.runs_tests and episode.task.files and any(suites_run(one.target) for one in calls)
+    ):
+        return []
+    deleted = {change.path for change in episode.changes if change.status == "deleted"}
+    paths = {*episode.task.files, *(change.path for change in episode.changes)} - deleted
+    files = []
+    for file in file_by_file(part, sorted(paths)):
+        if not any(_runs(call, file) for call in calls):
+            return []
+        files.append(file)
+    return files
+
+
+def _outcome_of_part(
     episode: EpisodeView, calls: list[CallRecord], check: str, part: Invocation
 ) -> CheckOutcome:
     """How a part's last run went. That is unknown if a script may since have changed it."""

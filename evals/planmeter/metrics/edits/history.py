@@ -1,7 +1,7 @@
 """Each file's edits in order, without those that only set work aside and restored it."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from planmeter.events import FileChange, Graded, Prompted, StepEnded, UserResponded
@@ -18,7 +18,9 @@ class FileEdit:
     stretch: int
     change: FileChange
     by_tool: bool  # a program such as a formatter made all of it, or the edit that it undoes
-    formatted: bool  # a formatter ran in the same step
+    formatted: bool  # a formatter or the like ran in the same step
+    copied: list[str] = field(default_factory=list)  # added lines that the repository already had
+    moved: list[str] = field(default_factory=list)  # changed lines that only went to another place
 
 
 Histories = dict[str, list[FileEdit]]
@@ -32,9 +34,10 @@ def histories_of(episode: EpisodeView) -> Histories:
     for position, entry in enumerate(episode.timeline):
         if type(entry) is StepEnded and entry.changes:
             cause = causes[position]
-            formatted = "formatter" in cause.purposes
             for change in entry.changes:
-                by_tool = cause.tool_behind(change) is not None
+                by_script = cause.is_by_a_script(change)
+                by_tool = by_script or cause.tool_behind(change) is not None
+                formatted = by_script or "formatter" in cause.purposes
                 histories[change.path].append(
                     FileEdit(position, stretch, change, by_tool, formatted)
                 )

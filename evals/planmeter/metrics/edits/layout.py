@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from posixpath import splitext
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from planmeter.metrics.edits.line_breaks import matching_runs
 _JAVASCRIPT = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"}
 _INDENTED = {".py", ".pyi"}
 _EITHER_QUOTE = {*_JAVASCRIPT, *_INDENTED, ".css", ".scss"}
-# Elsewhere, as in a shell script or YAML, a space may mean something.
+# Elsewhere, as in a shell script or YAML, any space but a trailing one may mean something.
 _FREE_FORM = {*_EITHER_QUOTE, ".go", ".rs", ".java", ".kt", ".c", ".h", ".cpp", ".cs", ".json"}
 _TOKEN = re.compile(r"""\\.|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|\S""")
 _CLOSERS = (")", "]", "}")
@@ -37,9 +37,11 @@ def split_layout(edit: FileEdit) -> EditParts:
     """Part an edit into changes of layout and the rest. A formatter's step is read leniently."""
     change = edit.change
     suffix = splitext(change.path)[1]
-    is_free_form = edit.formatted or suffix in _FREE_FORM
-    if not (is_free_form and _may_reflow(change.removed, change.added)):
+    if not _may_reflow(change.removed, change.added):
         return EditParts([], change.added, change.removed)
+    if not edit.formatted and suffix not in _FREE_FORM:
+        pairs, rest = _paired(change.removed, change.added, str.rstrip)
+        return EditParts(pairs, rest.new, rest.old)
     style = _Style(suffix, edit.formatted)
     added, removed = Counter(change.added), Counter(change.removed)
     reflows = []
@@ -48,7 +50,7 @@ def split_layout(edit: FileEdit) -> EditParts:
         removed.subtract(lost)
         added.subtract(gained)
         reflows.append(Reflow(list(lost.elements()), list(gained.elements())))
-    pairs, rest = _paired(list(removed.elements()), list(added.elements()), style)
+    pairs, rest = _paired(list(removed.elements()), list(added.elements()), style.key)
     if rest.old and rest.new and style.is_same_code(*rest):
         return EditParts([*reflows, *pairs, rest], [], [])
     return EditParts([*reflows, *pairs], rest.new, rest.old)
@@ -99,14 +101,16 @@ class _Style(NamedTuple):
         return one == other
 
 
-def _paired(removed: list[str], added: list[str], style: _Style) -> tuple[list[Reflow], Reflow]:
+def _paired(
+    removed: list[str], added: list[str], key: Callable[[str], Hashable]
+) -> tuple[list[Reflow], Reflow]:
     """The lines that have a twin on the other side, and those that have none."""
-    waiting: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    waiting: defaultdict[Hashable, list[str]] = defaultdict(list)
     for line in removed:
-        waiting[style.key(line)].append(line)
+        waiting[key(line)].append(line)
     pairs, unpaired = [], []
     for line in added:
-        twins = waiting.get(style.key(line))
+        twins = waiting.get(key(line))
         if twins:
             pairs.append(Reflow([twins.pop()], [line]))
         else:

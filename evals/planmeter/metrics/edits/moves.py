@@ -1,18 +1,18 @@
-"""Follows files through moves, in time that is linear in their lines."""
+"""Follows files and lines through moves, in time that is linear in their lines."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
 from heapq import nsmallest
 from itertools import islice
-from math import inf
 from posixpath import basename, splitext
 
+from planmeter.events import FileChange
 from planmeter.metrics.edits.history import FileEdit, Histories, digest
 from planmeter.paths import is_code
 
 RARE_KEYS = 8  # by which a deleted file's successor is looked up
 FILES_A_KEY = 4
-FEWEST_MOVED = 3  # fewer lines are alike by chance
+SHORTEST_PAIR = 30  # characters
 
 Key = str | int | tuple[str, ...]  # a line, the digest of all lines, or the end of a path
 
@@ -74,67 +74,72 @@ def follow_moves(histories: Histories) -> Histories:
     return histories
 
 
-def without_reordering(edits: list[FileEdit]) -> list[FileEdit]:
-    """Drop the lines that one edit cuts and the next pastes elsewhere, or the other way round.
+def mark_moves(histories: Histories) -> None:
+    """Give each edit the lines that it cut or put back as one half of a move.
 
-    With feedback in between, that is rework.
+    Neither the order of the halves matters, nor what came between them.
     """
-    edits = list(edits)
-    for at in range(1, len(edits)):
-        if edits[at - 1].stretch != edits[at].stretch:
-            continue
-        for cut, paste in ((at - 1, at), (at, at - 1)):
-            removed, added = Counter(edits[cut].change.removed), Counter(edits[paste].change.added)
-            moved = removed & added
-            before, after = edits[at - 1].change.before, edits[at].change.after
-            if len(moved) >= FEWEST_MOVED and _changed_place(moved, before or "", after or ""):
-                edits[cut] = _with(edits[cut], removed=list((removed - moved).elements()))
-                edits[paste] = _with(edits[paste], added=list((added - moved).elements()))
-    return edits
+    if all(len(edits) == 1 for edits in histories.values()):
+        return
+    arrivals: dict[tuple[str, str], int] = {}  # when a line last came to a place where it stayed
+    for path, edits in histories.items():
+        language = _language(path)
+        for edit in _lasting(edits):
+            for line in edit.change.added:
+                arrivals[language, line] = max(edit.position, arrivals.get((language, line), 0))
+    for path, edits in histories.items():
+        if len(edits) > 1:
+            _mark_cuts(edits, _language(path), arrivals)
+            _mark_reordering(edits)
 
 
-def _changed_place(moved: Counter[str], before: str, after: str) -> bool:
+def _mark_cuts(edits: list[FileEdit], language: str, arrivals: dict[tuple[str, str], int]) -> None:
+    """A cut is a move if most of its lines came to stay somewhere after they were written here."""
+    written: dict[str, int] = {}
+    for edit in edits:
+        added, removed = edit.change.added, edit.change.removed
+        moved = [
+            line for line in removed if arrivals.get((language, line), 0) > written.get(line, 0)
+        ]
+        if _is_block(moved, is_replaced=bool(added)) and 2 * len(moved) > len(removed):
+            edit.moved += moved
+        for line in removed:
+            written.pop(line, None)
+        for line in added:
+            written.setdefault(line, edit.position)
+
+
+def _mark_reordering(edits: list[FileEdit]) -> None:
+    """An edit that takes back a cut or a paste ends a move, if the lines are at another place."""
+    cuts: dict[str, FileChange] = {}
+    pastes: dict[str, FileChange] = {}
+    for edit in edits:
+        added, removed = edit.change.added, edit.change.removed
+        for lines, others, halves in ((added, removed, cuts), (removed, added, pastes)):
+            back = [line for line in lines if line in halves]
+            if _is_block(back, is_replaced=bool(others)) and _changed_place(
+                set(back), halves[back[0]].before or "", edit.change.after or ""
+            ):
+                edit.moved += back
+        cuts |= dict.fromkeys(removed, edit.change)
+        pastes |= dict.fromkeys(added, edit.change)
+
+
+def _is_block(lines: list[str], is_replaced: bool) -> bool:
+    """Whether lines are too many to be alike by chance. Two do if long, and not replaced."""
+    distinct = set(map(str.strip, lines))
+    if len(distinct) == 2 and not is_replaced:
+        return sum(map(len, distinct)) >= SHORTEST_PAIR
+    return len(distinct) > 2
+
+
+def _changed_place(moved: set[str], before: str, after: str) -> bool:
     """Whether some of these lines stand in both texts, and at another place among the rest."""
     old, new = before.splitlines(), after.splitlines()
     new_counts = Counter(new)
     shared = {line for line, count in Counter(old).items() if count == new_counts[line] == 1}
     places = zip(filter(shared.__contains__, old), filter(shared.__contains__, new), strict=True)
     return any(one != other and one in moved for one, other in places)
-
-
-def _with(edit: FileEdit, **fields: object) -> FileEdit:
-    return replace(edit, change=edit.change.model_copy(update=fields))
-
-
-def moved_out(histories: Histories) -> dict[tuple[str, int], Counter[str]]:
-    """The lines that went from a file into others that kept them, by its path and position.
-
-    They are most of what the edit removed, and arrived between the file's edits before and after.
-    """
-    if all(len(edits) == 1 for edits in histories.values()):
-        return {}
-    arrivals: defaultdict[tuple[str, str], list[FileEdit]] = defaultdict(list)
-    for path, edits in histories.items():
-        language = _language(path)
-        for edit in _lasting(edits):
-            for line in set(edit.change.added):
-                arrivals[language, line].append(edit)
-    found = {}
-    for path, edits in histories.items():
-        language = _language(path)
-        ends = [*(edit.position for edit in edits[2:]), inf]
-        for previous, edit, end in zip(edits, edits[1:], ends, strict=False):
-            moved = Counter(
-                line
-                for line in edit.change.removed
-                if any(
-                    previous.position < arrival.position < end and _takes_over(arrival, edit)
-                    for arrival in arrivals.get((language, line), ())
-                )
-            )
-            if len(moved) >= FEWEST_MOVED and 2 * moved.total() > len(edit.change.removed):
-                found[path, edit.position] = moved
-    return found
 
 
 def _language(path: str) -> str:
@@ -154,11 +159,6 @@ def _lasting(edits: list[FileEdit]) -> list[FileEdit]:
         if edit.change.status == "created"
         or 2 * sum(gained[line] > 0 for line in edit.change.added) > len(edit.change.added)
     ]
-
-
-def _takes_over(arrival: FileEdit, removal: FileEdit) -> bool:
-    """Lines that two old files held through a test were written twice, and not moved."""
-    return arrival.change.status == "created" or arrival.stretch >= removal.stretch
 
 
 def _successor(old: str, histories: Histories, new: _NewFiles) -> str | None:
@@ -187,10 +187,10 @@ def _succeeds(new: list[FileEdit], old: list[FileEdit]) -> bool:
 
 def _as_one(deletion: FileEdit, creation: FileEdit) -> FileEdit:
     lost, gained = Counter(deletion.change.removed), Counter(creation.change.added)
-    return _with(
-        creation,
-        status="modified",
-        added=list((gained - lost).elements()),
-        removed=list((lost - gained).elements()),
-        before=deletion.change.before,
-    )
+    change = {
+        "status": "modified",
+        "added": list((gained - lost).elements()),
+        "removed": list((lost - gained).elements()),
+        "before": deletion.change.before,
+    }
+    return replace(creation, change=creation.change.model_copy(update=change), copied=[])

@@ -10,7 +10,7 @@ from posixpath import basename
 from planmeter.events import FileChange, StepEnded
 from planmeter.metrics.view import CallRecord, EpisodeView
 from planmeter.paths import is_code, is_generated, names_file
-from planmeter.plans.extract.programs import launched
+from planmeter.plans.extract.programs import launched, runs
 from planmeter.plans.scope.commands import (
     Purpose,
     is_interpreter,
@@ -32,6 +32,7 @@ _GENERATED_HEADER = re.compile(
 
 
 _VENDORED = re.compile(r"(?:^|/)(?:vendor|\.yarn|Pods)/|(?:^|/)\.pnp\.")
+_RELATIVE_PATH = re.compile(r"(?!\.\./)[\w.-]+/[\w./-]+")
 _TOOLS: tuple[Purpose, ...] = ("generator", "builder", "formatter", "installer", "check")
 
 
@@ -77,14 +78,18 @@ class Cause:
         return editors + list(filter(self._runs_own_script, self.commands_for("program")))
 
     def _runs_own_script(self, command: SimpleCommand) -> bool:
-        program, *arguments = launched(command)
-        scripts = [program]
-        if is_interpreter(program):
-            scripts = [word for word in arguments if not word.startswith("-")][:1]
-        return any(
-            script.startswith("/tmp/") or self.own_files.get(basename(script), inf) <= self.position
-            for script in scripts
+        script = _script_of(command)
+        return script.startswith("/tmp/") or (
+            self.own_files.get(basename(script), inf) <= self.position
         )
+
+    def is_by_a_script(self, change: FileChange) -> bool:
+        """Whether only a script or target of the repository's, of any name, can have edited it."""
+        if change.status != "modified" or "program" not in self.purposes:
+            return False
+        if self.blind_editors or self.is_typed(change):
+            return False
+        return all(map(_starts_a_script, self.commands_for("program")))
 
     @cached_property
     def _edited_paths(self) -> list[tuple[str, bool]]:
@@ -124,6 +129,19 @@ class Cause:
         if "program" in self.purposes and kind not in ("generator", "builder"):
             return None
         return kind
+
+
+def _script_of(command: SimpleCommand) -> str:
+    """The program that a command starts, or the file that it gives to an interpreter."""
+    program, *arguments = launched(command)
+    if is_interpreter(program):
+        return next((word for word in arguments if not word.startswith("-")), "")
+    return program
+
+
+def _starts_a_script(command: SimpleCommand) -> bool:
+    is_in_repository = _RELATIVE_PATH.fullmatch(_script_of(command)) is not None
+    return is_in_repository or runs("runner", " ".join(launched(command)))
 
 
 def _can_make(tool: Purpose, change: FileChange) -> bool:

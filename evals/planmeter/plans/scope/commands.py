@@ -200,6 +200,12 @@ def moves(command: SimpleCommand) -> list[tuple[str, str]]:
     return [(source, paths[-1]) for source in paths[:-1]]
 
 
+def copied_paths(command: SimpleCommand) -> list[str]:
+    """The files and folders that `cp` reads."""
+    program, _, operands = _parts(command)
+    return [in_repository(command.path(word)) for word in operands[:-1] if program == "cp"]
+
+
 def substitutions(command: SimpleCommand) -> list[tuple[str, str]]:
     """What `sed` or `perl` replaces, and with what, also where `find` or `xargs` starts it."""
     if not {"sed", "perl"}.intersection(command.words):
