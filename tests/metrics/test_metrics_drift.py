@@ -391,3 +391,12 @@ def test_definitions_in_each_language():
     assert found("a.ts", typed) == ["type A 1-1", "class B 2-2", "method c 2-2", "function d 3-3"]
     assert found("a.tsx", "const A = () => <b>x</b>;") == ["function A 1-1"]
     assert found("a.py", "x = " + "[" * 5000) == found("a.rb", "def a; end") == []
+
+
+@pytest.mark.parametrize(("last", "undeclared"), [(["down", "up"], 1), (["up"], 2)])
+def test_a_described_migration_may_define_what_all_others_do(last, undeclared):
+    known = {"migrations/0001_a.py": ["down", "up"], "migrations/0002_b.py": last}
+    log = Log(dict.fromkeys([*known, "shop/app.py"], ""), mode="plan", task={"definitions": known})
+    log.plan("1. Edit `shop/app.py`.\n2. Migration 0003: a column for the age.\n")
+    log.write({"migrations/0003_age.py": "def up(): ...\ndef down(): ...\ndef extra(): ...\n"})
+    assert log.values("drift_files", "drift_symbols") == (0, undeclared)

@@ -234,11 +234,13 @@ def test_own_lines_that_move_to_a_new_file_are_no_rework_though_the_old_file_sta
     assert log.values("lines_reworked", "rework_loops") == (1, 1)
 
 
-@pytest.mark.parametrize(("name", "kept"), [("b.py", 4), ("a.py.bak", 100)])
-def test_an_attempt_is_not_saved_by_a_backup_or_by_a_few_lines_in_a_new_file(name, kept):
+@pytest.mark.parametrize(
+    ("name", "kept", "reworked"), [("b.py", 2, 100), ("b.py", 4, 96), ("a.py.bak", 100, 100)]
+)
+def test_only_a_block_that_is_used_is_saved_from_an_attempt(name, kept, reworked):
     log = Log({"a.py": "start()\n"}).write({"a.py": "start()\n" + WRONG}).run()
     log.write({"a.py": "start()\n", name: numbered("wrong_{} = 1", kept)})
-    assert log.values("lines_reworked", "rework_loops") == (100, 1)
+    assert log.values("lines_reworked", "rework_loops") == (reworked, 1)
 
 
 @pytest.mark.parametrize("folder", ["venv", "api/.env311"])
@@ -300,6 +302,15 @@ def test_an_attempt_that_is_repeated_in_the_wrong_file_or_given_up_in_both_is_re
     assert log.write({"a.py": "one\n"}).values(*REWORK) == (10, 10, 1)
 
 
+def test_a_block_may_be_indented_or_formatted_as_it_moves_but_not_in_place():
+    indented = numbered("    value_{} = 1", 5)
+    log = Log({"a.py": "one\n", "b.py": "two\n"}).write({"a.py": "one\n" + indented}).run()
+    log.write({"b.py": "two\n" + BLOCK}).shell("black b.py", {"b.py": "two\n" + WRONG})
+    assert log.run().write({"a.py": "one\n"}).values(*REWORK) == (5, 0, 0)
+    log = Log().write({"a.py": BLOCK}).run().write({"a.py": "try:\n" + indented})
+    assert log.values(*REWORK) == (11, 5, 1)
+
+
 def test_original_lines_that_come_back_to_their_place_are_rework():
     text = "one\n" + BLOCK + "two\n"
     log = Log({"a.py": text}).write({"a.py": "one\ntwo\n", "b.py": BLOCK}).run()
@@ -325,7 +336,10 @@ def test_own_lines_stay_own_through_a_split_by_copying():
 
 @pytest.mark.parametrize(
     ("command", "reworked"),
-    [("cp a.py b.py", 0), ("cp /tmp/mine.py b.py", 1), ("cp a.py b.py; echo x > b.py", 1)],
+    [
+        *(("cp a.py b.py", 0), ("head -n 9 a.py > b.py", 0), ("cat > b.py <<E\nx\nE", 1)),
+        *(("cp /tmp/mine.py b.py", 1), ("cp a.py b.py; echo x > b.py", 1)),
+    ],
 )
 def test_a_template_is_there_to_be_changed(command, reworked):
     log = Log({"a.py": BLOCK}).shell(command, {"b.py": BLOCK}).run()
@@ -337,13 +351,15 @@ def test_a_template_is_there_to_be_changed(command, reworked):
     ("command", "reworked"),
     [
         *(("make tidy", 0), ("npm run polish && npm test", 0), ("python tools/neat.py", 0)),
-        *(("./mine.sh", 1), ("python -m codemod", 1), ("sed -i s/a/b/ a.py && make tidy", 1)),
+        *(("./mine.sh", 1), ("python -m codemod", 1), ("just mine", 1)),
+        *(("cp /tmp/a.py . && make tidy", 1), ("sed -i s/a/b/ a.py && make tidy", 1)),
     ],
 )
 def test_what_a_repositorys_script_changes_is_not_the_agents_whatever_its_name(command, reworked):
-    log = Log().write({"mine.sh": "edit\n"}).write({"a.py": "import b, a\n"}).run()
+    log = Log().write({"mine.sh": "edit\n"}).write({"justfile": "mine:\n"})
+    log.write({"a.py": "import b, a\n"}).run()
     log.shell(command, {"a.py": "import a, b\n"})
-    assert log.values(*REWORK) == (2 + reworked, reworked, reworked)
+    assert log.values(*REWORK) == (3 + reworked, reworked, reworked)
 
 
 @pytest.mark.parametrize("path", ["a.md", "a.yaml", "a.sh"])

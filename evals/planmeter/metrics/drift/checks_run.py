@@ -1,7 +1,7 @@
 """Whether a command that an agent ran includes a check that its plan promised."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 from planmeter.metrics.drift.invocation import EVERYTHING, Invocation, read_invocation
@@ -42,13 +42,16 @@ def suites_run(command: str) -> list[str]:
     return [simple.text for simple in parts if read_invocation(simple).runs_tests]
 
 
-def file_by_file(promised: Invocation, files: Iterable[str]) -> Iterator[Invocation]:
-    """A promised suite as one run for each of its test files, where the runner tells them."""
+def file_by_file(promised: Invocation, files: Iterable[str]) -> dict[str, Invocation]:
+    """A promised suite as a run of each of its test files, where the runner tells them."""
     pattern = _TEST_FILES.get(promised.program)
-    for path in filter(pattern.search, files) if pattern else ():
-        one = promised._replace(targets=(path,), excluded=(), folder="")
-        if _reaches(promised, one):
-            yield one
+    if not pattern:
+        return {}
+    runs = {
+        path: promised._replace(targets=(path,), excluded=(), folder="")
+        for path in filter(pattern.search, files)
+    }
+    return {path: run for path, run in runs.items() if _reaches(promised, run)}
 
 
 def may_cover(ran: Invocation, promised: Invocation) -> bool:

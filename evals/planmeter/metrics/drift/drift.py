@@ -1,8 +1,10 @@
 """How far the work strayed from the approved plan: in files, definitions and checks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from posixpath import dirname
 from textwrap import dedent
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -202,9 +204,22 @@ def _undeclared(
                 continue
             if _declares(plans[change.path], name):
                 continue
+            if change.status == "created" and name in episode.once(_conventions).get(
+                dirname(change.path), ()
+            ):
+                continue
             is_planned_module = change.status == "created" and change.path not in unnamed
             if not (is_planned_module and _is_private(name, change, changes)):
                 yield Undeclared(change.path, kind, name)
+
+
+def _conventions(episode: EpisodeView) -> dict[str, set[str]]:
+    """By folder, the names that each of several files defines, such as a migration's `up`."""
+    folders: defaultdict[str, list[set[str]]] = defaultdict(list)
+    for path, names in episode.task.definitions.items():
+        if names:
+            folders[dirname(path)].append(set(names))
+    return {folder: set.intersection(*files) for folder, files in folders.items() if len(files) > 1}
 
 
 def _is_private(name: str, module: FileChange, changes: list[FileChange]) -> bool:

@@ -54,46 +54,43 @@ def check_outcomes(episode: EpisodeView) -> dict[str, CheckOutcome]:
 def _outcome(
     episode: EpisodeView, calls: list[CallRecord], check: str, part: Invocation
 ) -> CheckOutcome:
-    """How a part last went, whether it was run as promised or file by file."""
-    later = list(takewhile(lambda call: not _runs(call, part), calls))
-    files = _files_run_instead(episode, later, part)
-    if files:
-        found = (_outcome_of_part(episode, later, check, file) for file in files)
-        return min(found, key=_WORST_FIRST.index)
-    return _outcome_of_part(episode, calls, check, part)
-
-
-def _files_run_instead(
-    episode: EpisodeView, calls: list[CallRecord], part: Invocation
-) -> list[Invocation]:
-    """The test files of a promised suite, if these calls ran every one of them."""
-    if not (
-        part.runs_tests and episode.task.files and any(suites_run(one.target) for one in calls)
-    ):
-        return []
-    deleted = {change.path for change in episode.changes if change.status == "deleted"}
-    paths = {*episode.task.files, *(change.path for change in episode.changes)} - deleted
-    files = []
-    for file in file_by_file(part, sorted(paths)):
-        if not any(_runs(call, file) for call in calls):
-            return []
-        files.append(file)
-    return files
-
-
-def _outcome_of_part(
-    episode: EpisodeView, calls: list[CallRecord], check: str, part: Invocation
-) -> CheckOutcome:
     """How a part's last run went. That is unknown if a script may since have changed it."""
     later = list(takewhile(lambda call: not _runs(call, part), calls))
-    outcome: CheckOutcome = "not run"
-    if len(later) < len(calls):
-        outcome = _verdict_of(episode, calls[len(later)], check, part)
+    runs = _runs_file_by_file(episode, later, part)
+    if not runs and len(later) < len(calls):
+        runs = {len(later): part}
+    verdicts = (_verdict_of(episode, calls[at], check, one) for at, one in runs.items())
+    outcome: CheckOutcome = min(verdicts, key=_WORST_FIRST.index, default="not run")
+    later = calls[: min(runs, default=len(calls))]
     possible = next((call for call in later if _may_run(call, part)), None)
     if not possible:
         return outcome
     went_well = possible.worked and verdict(0, possible.output) != "failed"
     return outcome if went_well == (outcome == "passed") else "unknown"
+
+
+def _runs_file_by_file(
+    episode: EpisodeView, calls: list[CallRecord], part: Invocation
+) -> dict[int, Invocation]:
+    """If calls ran every test file of a suite: the index of each that counts, with one file."""
+    if part.targets[0].partition("::")[0] in episode.task.files:
+        return {}  # it is one file already
+    if not (episode.task.files and any(suites_run(call.target) for call in calls)):
+        return {}
+    deleted = {change.path for change in episode.changes if change.status == "deleted"}
+    paths = {*episode.task.files, *(change.path for change in episode.changes)} - deleted
+    left = file_by_file(part, sorted(paths))
+    runs = {}
+    for at, call in enumerate(calls):
+        for ran in parts_of(call.target):
+            if ran.program != part.program:
+                continue
+            (target,) = ran.paths(ran.targets)
+            is_one_file = target.partition("::")[0] in paths
+            for name in [target] if is_one_file else list(left):
+                if name in left and covers(ran, left[name]):
+                    runs[at] = left.pop(name)
+    return {} if left else runs
 
 
 def _runs(call: CallRecord, part: Invocation) -> bool:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from posixpath import basename
+from functools import cache
 
 from planmeter.metrics.edits.history import FileEdit, Histories
 from planmeter.metrics.edits.origins import Cause
 from planmeter.paths import names_file
 from planmeter.plans.scope.commands import copied_paths, written_paths
+
+_OUTSIDE = ("/", "~", "$", "..")
 
 Run = tuple[str, str, str]  # consecutive lines; fewer are alike by chance
 
@@ -21,12 +23,12 @@ def mark_copies(histories: Histories, causes: dict[int, Cause]) -> None:
     originals = [_lines(change.before, change.removed) for change in firsts]
     known_lines = {line for lines in originals for line in lines}
     known_runs = {run for lines in originals for run in _runs(lines)}
+    gone = cache(lambda path: _own_and_gone(histories.get(path, [])))
     for edit in followed:
         added = edit.change.added
         sources = _sources(edit, causes[edit.position])
         if sources:
-            gone = {line for one in sources for line in _own_and_gone(histories.get(one, []))}
-            edit.copied = [line for line in added if line not in gone]
+            edit.copied = [line for line in added if not any(line in gone(one) for one in sources)]
         elif 2 * sum(line in known_lines for line in added) > len(added):
             copied = _gained_in_runs(edit, known_runs)
             if 2 * len(copied) > len(added):
@@ -34,7 +36,7 @@ def mark_copies(histories: Histories, causes: dict[int, Cause]) -> None:
 
 
 def _sources(edit: FileEdit, cause: Cause) -> list[str]:
-    """The repository's files that `cp` was given, if nothing else wrote to the new file."""
+    """The repository's files of which a command made a copy, if nothing else wrote to it."""
     path = edit.change.path
     if edit.change.status != "created":
         return []
@@ -43,9 +45,10 @@ def _sources(edit: FileEdit, cause: Cause) -> list[str]:
         for command in cause.commands_for("editor")
         if any(names_file(target, path) for target in written_paths(command))
     ]
-    if len(writers) != 1 or cause.blind_editors or basename(path) in cause.typed_names:
+    if len(writers) != 1 or cause.blind_editors or cause.is_written_by_a_call(path):
         return []
-    return [one for one in copied_paths(writers[0]) if not one.startswith(("/", "~", "$", ".."))]
+    sources = copied_paths(writers[0])
+    return [] if any(one.startswith(_OUTSIDE) for one in sources) else sources
 
 
 def _own_and_gone(edits: list[FileEdit]) -> set[str]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from heapq import nsmallest
-from itertools import islice
+from itertools import chain, groupby, islice
 from posixpath import basename, splitext
 
 from planmeter.events import FileChange
@@ -85,7 +85,7 @@ def mark_moves(histories: Histories) -> None:
     for path, edits in histories.items():
         language = _language(path)
         for edit in _lasting(edits):
-            for line in edit.change.added:
+            for line in map(str.strip, edit.change.added):
                 arrivals[language, line] = max(edit.position, arrivals.get((language, line), 0))
     for path, edits in histories.items():
         if len(edits) > 1:
@@ -94,15 +94,22 @@ def mark_moves(histories: Histories) -> None:
 
 
 def _mark_cuts(edits: list[FileEdit], language: str, arrivals: dict[tuple[str, str], int]) -> None:
-    """A cut is a move if most of its lines came to stay somewhere after they were written here."""
+    """A cut block has moved if it came to stay somewhere after it was written here."""
     written: dict[str, int] = {}
     for edit in edits:
         added, removed = edit.change.added, edit.change.removed
-        moved = [
-            line for line in removed if arrivals.get((language, line), 0) > written.get(line, 0)
-        ]
-        if _is_block(moved, is_replaced=bool(added)) and 2 * len(moved) > len(removed):
-            edit.moved += moved
+        indented = set(map(str.strip, added))  # in place, which is no move
+        arrived = {
+            line
+            for line in removed
+            if arrivals.get((language, line.strip()), 0) > written.get(line, 0)
+            and line.strip() not in indented
+        }
+        blocks = [list(run) for came, run in groupby(removed, arrived.__contains__) if came]
+        if 2 * sum(map(len, blocks)) > len(removed):  # then the rest was changed on the way
+            blocks = [list(chain(*blocks))]
+        is_replaced = bool(added) or len(arrived) < len(set(removed))
+        edit.moved += chain(*(block for block in blocks if _is_block(block, is_replaced)))
         for line in removed:
             written.pop(line, None)
         for line in added:
@@ -148,11 +155,11 @@ def _language(path: str) -> str:
 
 
 def _lasting(edits: list[FileEdit]) -> list[FileEdit]:
-    """The edits that create a file which stays, or add lines of which most stay."""
+    """The edits that create a file which stays, or add lines of which the agent leaves most."""
     if edits[-1].change.status == "deleted":
         return []
     gained = Counter(line for edit in edits for line in edit.change.added)
-    gained.subtract(line for edit in edits for line in edit.change.removed)
+    gained.subtract(line for edit in edits if not edit.by_tool for line in edit.change.removed)
     return [
         edit
         for edit in edits

@@ -33,6 +33,9 @@ _GENERATED_HEADER = re.compile(
 
 _VENDORED = re.compile(r"(?:^|/)(?:vendor|\.yarn|Pods)/|(?:^|/)\.pnp\.")
 _RELATIVE_PATH = re.compile(r"(?!\.\./)[\w.-]+/[\w./-]+")
+_RECIPES = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(
+    ("npm", "pnpm", "yarn", "bun"), "package.json"
+)
 _TOOLS: tuple[Purpose, ...] = ("generator", "builder", "formatter", "installer", "check")
 
 
@@ -71,6 +74,11 @@ class Cause:
             names.update(map(basename, command.outputs))
         return names
 
+    def is_written_by_a_call(self, path: str) -> bool:
+        """Whether a tool other than the shell was given the file."""
+        others = (call.called for call in self.calls if call.called.kind in ("write", "other"))
+        return any(basename(called.target) == basename(path) for called in others)
+
     @cached_property
     def blind_editors(self) -> list[SimpleCommand]:
         """The commands that may have put the agent's words in any file, for all that they tell."""
@@ -89,7 +97,14 @@ class Cause:
             return False
         if self.blind_editors or self.is_typed(change):
             return False
-        return all(map(_starts_a_script, self.commands_for("program")))
+        return all(map(self._starts_a_script, self.commands_for("program")))
+
+    def _starts_a_script(self, command: SimpleCommand) -> bool:
+        """Once the agent has edited a runner's recipes, a target may hold its own words."""
+        words = launched(command)
+        if runs("runner", " ".join(words)):
+            return self.own_files.get(_RECIPES.get(words[0], ""), inf) > self.position
+        return _RELATIVE_PATH.fullmatch(_script_of(command)) is not None
 
     @cached_property
     def _edited_paths(self) -> list[tuple[str, bool]]:
@@ -137,11 +152,6 @@ def _script_of(command: SimpleCommand) -> str:
     if is_interpreter(program):
         return next((word for word in arguments if not word.startswith("-")), "")
     return program
-
-
-def _starts_a_script(command: SimpleCommand) -> bool:
-    is_in_repository = _RELATIVE_PATH.fullmatch(_script_of(command)) is not None
-    return is_in_repository or runs("runner", " ".join(launched(command)))
 
 
 def _can_make(tool: Purpose, change: FileChange) -> bool:

@@ -201,9 +201,13 @@ def moves(command: SimpleCommand) -> list[tuple[str, str]]:
 
 
 def copied_paths(command: SimpleCommand) -> list[str]:
-    """The files and folders that `cp` reads."""
+    """The files and folders whose lines a command passes on unchanged, as `cp` and `cat` do."""
     program, _, operands = _parts(command)
-    return [in_repository(command.path(word)) for word in operands[:-1] if program == "cp"]
+    if program == "cp":
+        operands = operands[:-1]
+    elif program not in ("cat", "head", "tail"):
+        operands = []
+    return [in_repository(command.path(word)) for word in operands if not word.isdigit()]
 
 
 def substitutions(command: SimpleCommand) -> list[tuple[str, str]]:
