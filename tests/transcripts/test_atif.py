@@ -22,10 +22,11 @@ from planmeter.events import (
 )
 from planmeter.metrics.scorer import score_run
 from planmeter.metrics.view import EpisodeView
-from planmeter.runs.folder import RunFolder, read_events
+from planmeter.runs.folder import Manifest, RunFolder, read_events
 from planmeter.transcripts.atif.export import trajectory_of
 from planmeter.transcripts.atif.restore import restored_events
 from support.cli import planmeter
+from support.logs import Log
 from support.trials import KEY, MODEL, calling, rows, save, step, trajectory, trial
 
 OLD_RUN = Path(__file__).parents[1] / "data/format-1/run"
@@ -46,6 +47,22 @@ def test_a_run_of_format_1_makes_the_round_trip_with_its_whole_rows(tmp_path):
         assert after == {column: row[column] for column in after}
     with pytest.raises(InputError, match="not an empty folder"):
         export(run, tmp_path / "out")
+
+
+@pytest.mark.parametrize("numbers_only", [False, True])
+def test_abandoned_attempts_make_the_round_trip(tmp_path, numbers_only):
+    run = RunFolder.create(tmp_path / "run", Manifest())
+    run.write_episode("one", Log().reply(cost_usd=1, text=KEY).events)
+    run.write_episode("one", Log().reply(cost_usd=2).ended("error"))
+    run.write_episode("one", Log().reply(cost_usd=4).ended())
+    export(run.path, tmp_path / "out")
+    import_transcripts([tmp_path / "out"], tmp_path / "back", numbers_only)
+    back = RunFolder(tmp_path / "back")
+    scored = score_run(back)
+    [row] = scored.rows
+    assert (row["cost_usd"], row["abandoned_attempts"], row["abandoned_cost_usd"]) == (4, 2, 3)
+    assert scored.spend_usd == 7
+    assert not any(KEY in log.read_text() for log in back.abandoned_logs())
 
 
 @pytest.mark.parametrize("seed", range(20))

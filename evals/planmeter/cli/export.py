@@ -28,18 +28,19 @@ def export(
     from planmeter.transcripts.atif.export import trajectory_of
 
     out = out.expanduser()
-    logs = [attempts[-1] for attempts in RunFolder.open(run.expanduser()).started_episodes()]
-    if not logs:
+    episodes = RunFolder.open(run.expanduser()).started_episodes()
+    if not episodes:
         raise InputError(f"{run} holds no episode.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         if any(out.iterdir()):
             raise InputError(f"{out} is not an empty folder. Choose a new or empty one.")
-        for log in logs:
-            trajectory = trajectory_of(read_episode(log), log.parent.name)
+        for *earlier, log in episodes:
+            abandoned = list(map(read_episode, earlier))
+            trajectory = trajectory_of(read_episode(log), log.parent.name, abandoned)
             text = to_json(trajectory, indent=2, inf_nan_mode="null").decode()
             write_atomically(out / f"{log.parent.name}.json", f"{text}\n")
     except OSError as error:
         place = error.filename or out
         raise InputError(f"Cannot export with {place}: {error.strerror}.") from error
-    print(f"Trajectories written to {out}: {len(logs):,}.")
+    print(f"Trajectories written to {out}: {len(episodes):,}.")

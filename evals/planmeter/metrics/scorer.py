@@ -80,7 +80,7 @@ def score_run(run: RunFolder, score_logs: ScoreLogs = _cached_or_fresh) -> Score
     for logs, score, alike in zip(episodes, scores, _call_likeness(scores), strict=True):
         abandoned = [_replies(log) for log in logs[:-1]]
         other_replies += (reply for attempt in abandoned for reply in attempt)
-        added = {} if manifest.source == "import" else _abandoned_cells(abandoned)
+        added = _abandoned_cells(abandoned) if abandoned or manifest.source != "import" else {}
         added["call_likeness"] = alike
         added |= _run_cells(score.row, manifest, missing)
         if manifest.looks:

@@ -92,10 +92,12 @@ def convert(save: Save, salt: bytes | None, work: Work) -> Conversion:
         return Conversion(counts | {_NO_REPLY: len(work.sources)}, torn)
     events, secrets = mask(_events(transcript, work))
     transcript.entries.clear()  # frees their memory before the episode is measured
-    if salt:
-        save(work.name, strip_text(events, work.name, salt, keeps_notes=not transcript.events))
-    else:
-        save(work.name, events)
+    for attempt in [*(mask(earlier)[0] for earlier in transcript.abandoned), events]:
+        if salt:
+            save(work.name, strip_text(attempt, work.name, salt, keeps_notes=not transcript.events))
+        else:
+            save(work.name, attempt)
+    if not salt:
         counts[_MASKED] = secrets
     counts[EPISODES] = 1
     if transcript.gaps:

@@ -117,8 +117,11 @@ class _Steps:
         _results(step).append({"subagent_trajectory_ref": [{"trajectory_id": name}]})
 
 
-def trajectory_of(episode: EpisodeView, name: str) -> Json:
-    """Return a finished episode as a trajectory, whose totals include its subagents."""
+def trajectory_of(episode: EpisodeView, name: str, abandoned: Sequence[EpisodeView] = ()) -> Json:
+    """Return a finished episode as a trajectory, whose totals include its subagents.
+
+    Its abandoned attempts go along, outside its steps and totals.
+    """
     steps = _Steps()
     for position, event in enumerate(episode.events):
         steps.take(position, event)
@@ -131,13 +134,14 @@ def trajectory_of(episode: EpisodeView, name: str) -> Json:
         {**shared, "trajectory_id": own, "agent": agent, **_body(thread.steps, thread.replies)}
         for own, thread in steps.others.items()
     ]
+    earlier = [trajectory_of(attempt, name) for attempt in abandoned]
     return {
         **shared,
         "trajectory_id": name,
         "agent": agent | _known({"model_name": setup.model or None}),
         **_body(steps.main.steps, episode.replies),
         **_known({"subagent_trajectories": subagents or None}),
-        "extra": _summary(episode) | {OURS: {"events": steps.rest}},
+        "extra": _summary(episode) | {OURS: {"events": steps.rest, "abandoned": earlier}},
     }
 
 

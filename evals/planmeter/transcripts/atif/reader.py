@@ -64,6 +64,8 @@ class AtifReader(Reader):
         transcript = self.transcript
         if OURS in part(record, "extra"):
             try:
+                earlier = record["extra"][OURS].get("abandoned", [])
+                transcript.abandoned = list(map(restored_events, earlier))
                 transcript.events = restored_events(record)
                 return
             except MISSHAPEN:

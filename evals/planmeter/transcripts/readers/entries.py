@@ -122,6 +122,7 @@ class Transcript:
     skipped: Counter[str] = field(default_factory=Counter)  # records, by the reason
     trial: Trial | None = None
     events: list[Event] = field(default_factory=list)  # a whole log, in place of any entries
+    abandoned: list[list[Event]] = field(default_factory=list)  # the attempts before that log
 
     @property
     def has_work(self) -> bool:
