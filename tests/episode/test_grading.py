@@ -89,6 +89,7 @@ def test_a_service_that_the_agent_broke_is_its_failure(tmp_path):
         ("git checkout -- greeting.txt", "True"),
         ("git revert --no-edit HEAD", "True"),
         ("git checkout -- gone.txt", "False"),
+        ("git restore shared.txt", "False"),
     ],
 )
 def test_a_plans_checks_and_rollback_are_tried(tmp_path, undo, held):

@@ -32,6 +32,7 @@ MAX_COMMANDS = 30
 STATES_AT_ONCE = 2  # as many sandboxes as an episode holds while it is graded
 OUTPUT_KEPT = 4000
 UNDOES_A_COMMIT = re.compile(r"\bgit (revert\b|.*HEAD[~^])")
+RESTORES_FILES = re.compile(r"git (restore|reset|revert|stash|checkout [^;&|]*(--|\.))[^;&|]*")
 # An image may give git no name, and it then makes no commit.
 GIT_IDENTITY = "export GIT_{AUTHOR,COMMITTER}_{NAME=agent,EMAIL=agent@localhost}"
 _OLD_TESTS = {MAIN: RUN_TESTS}
@@ -196,7 +197,8 @@ async def _try_rollback(
             await workspace.run(commit, SECONDS)  # so that the plan's commands have a name too
         tried = await _run(workspace, task.fixture.workdir, "rollback", "after", commands)
         left = await work_in(workspace, task)
-    if left == work and all(one.exit_code == 0 for one in tried):
+    only_files = all(map(RESTORES_FILES.fullmatch, commands))
+    if left == work and not only_files and all(one.exit_code == 0 for one in tried):
         return tried  # a database downgrade or an off switch, whose effect the files cannot show
     cause = await _not_restored(sandbox, task, work, left)
     restored = CommandTried(
@@ -211,7 +213,7 @@ async def _not_restored(sandbox: Sandbox, task: Task, work: Overlay, left: Overl
     if not code:
         return ""
     if left == work:
-        return "A rollback command failed, and no file changed."
+        return "The rollback changed no file."
     if (await grade(sandbox, task, code, "", {MAIN: task.spec.check})).passed:
         return "The new behaviour is still there."
     if task.fixture.spec.test and await _breaks_old_tests(sandbox, task, code):
