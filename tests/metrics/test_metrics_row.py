@@ -157,6 +157,20 @@ def test_an_edit_and_a_read_in_one_reply_count_in_their_order(edit, order, token
     assert log.values("reread_tokens", "reread_changed_tokens") == tokens
 
 
+def test_one_command_that_fails_still_rereads_each_file_as_changed_or_not():
+    other = SOURCE[:160].upper()
+    log = Log({"a.py": SOURCE}).turn("Read", "a.py", SOURCE).turn("Read", "b.py", other)
+    log.write({"a.py": SOURCE + "new\n"}).run("cat a.py b.py gone.py", f"{SOURCE}\n{other}", 1)
+    assert log.values("reread_tokens", "reread_changed_tokens") == (40, 400)
+
+
+@pytest.mark.parametrize("write", [("Edit", "/plans/plan.md"), ("Bash", "date >> /plans/plan.md")])
+def test_a_file_outside_the_repository_can_change_too(write):
+    read = ("Read", "/plans/plan.md", SOURCE)
+    log = Log(mode="plan").turn(*read).turn(*write).turn(*read)
+    assert log.values("reread_tokens", "reread_changed_tokens", "repeated_calls") == (0, 400, 0)
+
+
 def test_faults_and_problems_are_counted_apart():
     log = Log()
     for fault in ("invalid_json", "wrong_schema", "unknown_tool", "written_as_text", "truncated"):
@@ -186,6 +200,18 @@ def test_a_call_is_repeated_only_if_nothing_changed_in_between():
         Log().turn("Grep", arguments={"a": 1, "b": 2}).turn("Grep", arguments={"b": 2, "a": 1})
     )
     assert reordered.values("repeated_calls") == 1
+    one_reply = Log().run().reply().call("Bash", "sed -i s/a/b/ a.py").call("Bash", "pytest")
+    assert one_reply.step({"a.py": "b"}).values("repeated_calls") == 0
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_the_same_writes_are_the_same_slips_whether_or_not_they_are_refused(refused):
+    log = Log(mode="plan").reply()
+    log.call("Write", "/tmp/try.py", problem="blocked_write" if refused else None)
+    for path in ("a.py", "b.py"):
+        log.call("Bash", f"date > {path}", f"bash: {path}: Read-only file system" * refused)
+    log.step({} if refused else {"a.py": "x", "b.py": "x"})
+    assert log.values("slip_write_while_planning") == 2
 
 
 def test_writes_while_planning():

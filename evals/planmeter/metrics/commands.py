@@ -1,7 +1,8 @@
-"""The files that an agent's shell command prints, and the program that it starts."""
+"""The files that an agent's call prints or writes, and the program that it starts."""
 
 import re
 
+from planmeter.metrics.view import CallRecord
 from planmeter.plans.extract.programs import launched, runs
 from planmeter.plans.scope.commands import in_repository, written_paths
 from planmeter.syntax.bash import SimpleCommand, simple_commands
@@ -13,7 +14,7 @@ def printed_files(command: str) -> list[str]:
     """The files that a command such as `cat` or `sed -n` prints, where their paths are plain."""
     if not any(printer in command for printer in _PRINTERS):
         return []
-    if "<<" in command or any(map(_writes, simple_commands(command))):
+    if "<<" in command or any(map(_written, simple_commands(command))):
         return []  # what it prints, it may have just changed
     files: list[str] = []
     for simple in simple_commands(command):
@@ -30,8 +31,17 @@ def printed_files(command: str) -> list[str]:
     return files
 
 
-def _writes(simple: SimpleCommand) -> bool:
-    return any(path != "/dev/null" for path in written_paths(simple))
+def written_files(call: CallRecord) -> list[str]:
+    """The files that a call says it wrote, which may lie where no step records a change."""
+    if not call.worked:
+        return []
+    if call.called.kind == "shell":
+        return [path for simple in simple_commands(call.target) for path in _written(simple)]
+    return [call.target] if call.called.kind == "write" else []
+
+
+def _written(simple: SimpleCommand) -> list[str]:
+    return [path for path in written_paths(simple) if path != "/dev/null"]
 
 
 def first_program(command: str) -> str:

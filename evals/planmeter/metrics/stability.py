@@ -15,7 +15,7 @@ from planmeter.events import (
     ToolCalled,
     UserResponded,
 )
-from planmeter.metrics.commands import first_program
+from planmeter.metrics.commands import first_program, written_files
 from planmeter.metrics.spend.tokens import handed_over, is_executors
 from planmeter.metrics.treatments.plans import keeps_a_list
 from planmeter.metrics.view import PLANNING, CallRecord, EpisodeView
@@ -71,7 +71,7 @@ def find_repeats(episode: EpisodeView) -> set[int]:
             key = (called.actor, called.name, arguments)
             if key in seen and called.actor != "subagent":  # several subagents go by that one name
                 repeats.add(position)
-            if called.kind == "write" and entry.worked:
+            if written_files(entry):
                 seen.clear()
             seen.add(key)
         elif _brings_news(entry):

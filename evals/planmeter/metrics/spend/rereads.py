@@ -8,7 +8,7 @@ from itertools import compress, pairwise
 
 from planmeter.columns import Cells
 from planmeter.events import FileChange, StepEnded
-from planmeter.metrics.commands import printed_files
+from planmeter.metrics.commands import printed_files, written_files
 from planmeter.metrics.edits.origins import Cause
 from planmeter.metrics.view import CallRecord, EpisodeView
 
@@ -31,12 +31,15 @@ def rereads(episode: EpisodeView) -> Cells:
         elif type(entry) is CallRecord:
             paths = _files_read(entry)
             known = [path for path in paths if path in history]
-            if changed.intersection(known):
-                of_changed += history.characters_seen(known, entry.output)
-            elif known:
-                of_unchanged += history.characters_seen(known, entry.output)
+            if known:
+                since = [path for path in known if path in changed]
+                characters = history.characters_seen(since, entry.output)
+                of_changed += characters
+                of_unchanged += history.characters_seen(known, entry.output) - characters
             history.add(paths, entry.output)
             changed.difference_update(paths)
+            # No step records a change outside the repository, as to the plan or in /tmp.
+            changed.update(path for path in written_files(entry) if path.startswith("/"))
     return {
         "reread_tokens": round(of_unchanged / CHARACTERS_PER_TOKEN),
         "reread_changed_tokens": round(of_changed / CHARACTERS_PER_TOKEN),
@@ -118,9 +121,9 @@ class ReadHistory:
 
 def _files_read(call: CallRecord) -> list[str]:
     kind, target = call.called.kind, call.target
-    if kind not in ("read", "shell") or not target or not call.worked:
-        return []
-    return [target] if kind == "read" else printed_files(target)
+    if kind == "shell" and not (call.called.fault or call.problem):
+        return printed_files(target)  # the exit status may be another command's
+    return [target] if kind == "read" and target and call.worked else []
 
 
 @lru_cache(maxsize=128)
