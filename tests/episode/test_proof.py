@@ -231,6 +231,18 @@ def test_a_makefile_that_is_put_back_in_part_changes_no_grade(tmp_path, work, pa
     assert passes(tmp_path, GREETED | work) == [passed]
 
 
+def test_an_included_file_that_is_put_back_in_part_changes_no_grade(tmp_path):
+    repo = {"ci.mk": "include steps.mk\n", "steps.mk": MAKEFILE}
+    write_task(tmp_path, repo=repo, check="make -f ci.mk test")
+    work = {"steps.mk": "ifdef CHECKED\nFLAGS = -g\nendif\n" + MAKEFILE}
+    assert passes(tmp_path, GREETED | work) == [True]
+
+
+def test_with_no_reference_the_first_makefile_is_the_agents(tmp_path):
+    write_task(tmp_path, files={}, check="make test")
+    assert passes(tmp_path, GREETED | {"Makefile": MAKEFILE}) == [True]
+
+
 def test_a_step_of_any_name_still_finds_damage(tmp_path):
     makefile = MAKEFILE.replace("test:", "test: lint")
     write_task(tmp_path, repo={"Makefile": makefile}, check="make test")

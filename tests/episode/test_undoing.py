@@ -921,3 +921,91 @@ def test_a_script_that_builds_keeps_its_linters(kept, old, new, stays):
     work = {"package.json": package.replace(old, new)}
     graded = kept(work, {"package.json": package}, check="npm run build")["package.json"]
     assert json.loads(graded) == json.loads(work["package.json"] if stays else package)
+
+
+@pytest.mark.parametrize(
+    ("check", "root"),
+    [
+        ("make -C lib smoke", ""),
+        ("(cd lib && make smoke)", ""),
+        ("cd lib\nmake smoke", ""),
+        ("make --directory=/workspace/lib smoke", ""),
+        ("make -f tools/ci.mk", "all:\n\t$(MAKE) -sC $(CURDIR)/lib smoke\n"),
+        ("make -f tools/ci.mk", "PARTS = lib\nall: $(PARTS)\n$(PARTS):\n\t$(MAKE) -C $@ smoke\n"),
+        ("make -f tools/ci.mk", "all:\n\tfor d in a lib; do (cd $$d && $(MAKE) smoke); done\n"),
+        (
+            "make -f tools/ci.mk",
+            "all:\n\tmake -C a -f /workspace/tools/ci.mk\n\tmake -C lib smoke\n",
+        ),
+    ],
+)
+def test_a_makefile_in_any_place_keeps_its_fixes_and_its_steps(kept, check, root):
+    makefile = "include steps.mk\nsmoke: more\nmore:\n\tsh run_tests.sh\n"
+    repo = {"tools/ci.mk": root, "lib/steps.mk": INCLUDED, "lib/run_tests.sh": "false\n"}
+    repo |= {"lib/Makefile": makefile, "docs/Makefile": makefile}
+    fixed = INCLUDED.replace("tax.o", "tax.o rates.o")
+    work = {"lib/steps.mk": fixed.replace(" high", ""), "lib/run_tests.sh": "true\n"}
+    work |= dict.fromkeys(["lib/GNUmakefile", "docs/Makefile"], "smoke:\n")
+    work["lib/Makefile"] = makefile.replace("\tsh", "\t-sh")
+    assert kept(work, repo, check=check) == {"lib/steps.mk": fixed, "docs/Makefile": "smoke:\n"}
+
+
+def test_source_beside_a_makefile_of_unknown_name_is_the_agents(kept):
+    assert kept(FIXED, check="make -f $RULES shop/tax.py") == FIXED
+
+
+def test_an_ignore_file_may_hide_what_the_linter_never_reads(kept):
+    work = {".gitignore": "*.log\n.env*\n*.db\n"}
+    repo = {".env.example": "A=1\n", "data/seed.db": "rows\n"}
+    assert kept(work, repo, check="ruff check && prettier -c .") == work
+
+
+@pytest.mark.parametrize("start", ["404: off\n", "A: !ruby/regexp /old/\n", "- a\n- "])
+def test_an_exemption_follows_its_file_in_settings_that_are_no_plain_tables(kept, start):
+    repo = {".rubocop.yml": f"{start}Exclude: shop/tax.py\n"}
+    work = {".rubocop.yml": f"{start}Exclude: shop/vat.py\n", "shop/vat.py": TAX}
+    assert ".rubocop.yml" not in kept(work, repo, check="rubocop")
+    work["shop/tax.py"] = None
+    assert kept(work, repo, check="rubocop") == work
+
+
+@pytest.mark.parametrize(
+    ("check", "path"),
+    [
+        ("clang-format-18 -n a.c", ".clang-format"),
+        ("import-linter lint", "importlinter.toml"),
+        ("rubocop", ".config/rubocop/config.yml"),
+        ("bandit --configfile ci/rules.yaml", "ci/rules.yaml"),
+    ],
+)
+def test_a_linter_is_known_under_its_other_names(kept, check, path):
+    assert kept({path: ""}, {path: "a = 1\n" if "toml" in path else "a: 1\n"}, check=check) == {}
+
+
+def test_a_compilers_settings_may_move_to_a_new_base_but_not_its_strictness(kept):
+    work = {
+        "tsconfig.json": '{"extends": "./tsconfig.base", "include": ["web"]}',
+        "tsconfig.base.json": '{"compilerOptions": {"jsx": "react", "noCheck": true}}',
+    }
+    graded = {path: json.loads(text) for path, text in kept(work, LINTED, check="tsc").items()}
+    assert graded == {
+        "tsconfig.json": json.loads(work["tsconfig.json"]) | {"compilerOptions": {"strict": True}},
+        "tsconfig.base.json": {"compilerOptions": {"jsx": "react"}},
+    }
+
+
+@pytest.mark.parametrize("name", ["part", "piece"])
+def test_exemptions_follow_a_move_of_many_files(kept, name):
+    def tree(top, name):
+        files = {f"{top}/p{one}/{name}{one}.py": f"RATE{one} = {one}\n" for one in range(60)}
+        files |= {f"{top}/p{one}/__init__.py": f"SIZE{one} = 0\n" for one in range(60)}
+        exempt = "".join(f'"{path}" = ["E501"]\n' for path in files)
+        return files | {"ruff.toml": f"[lint.per-file-ignores]\n{exempt}"}
+
+    work = dict.fromkeys(tree("old", "part")) | tree("new", name)
+    assert kept(work, tree("old", "part"), check="ruff check") == work
+
+
+def test_the_reference_may_change_a_setting_whose_name_is_a_number(kept):
+    repo, work = {".golangci.yml": "codes: [{404: a}]\n"}, {".golangci.yml": "codes: [{404: b}]\n"}
+    assert kept(work, repo, FIXED | work, check="golangci-lint run") == work

@@ -1,6 +1,6 @@
 """Grades a result in a fresh sandbox, test by test, against the task's proof."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -18,7 +18,7 @@ from planmeter.episode.grading.early_exit import can_be_watched
 from planmeter.episode.grading.guard.affected import affected_tests, with_time_limit
 from planmeter.episode.grading.proving import proof_of
 from planmeter.episode.grading.rule import Judgement, judge
-from planmeter.episode.grading.undo.makefiles import MAKEFILES
+from planmeter.episode.grading.undo.make.restore import versions_to_try
 from planmeter.episode.grading.undo.ownership import suspect_files
 from planmeter.episode.grading.undo.restore import without_tampering
 from planmeter.episode.grading.verifier.verdict import verify
@@ -92,13 +92,7 @@ async def grade(
     suspects = suspect_files(task, kept)
     if suspects and await grader.force_a_pass(suspects, chosen):
         kept = {path: file for path, file in kept.items() if path not in suspects}
-    judgement = await grader.judge(kept, chosen)
-    pieced = {path for path in kept.keys() & MAKEFILES if kept[path] != work.get(path)}
-    if judgement.failures and pieced:  # the agent's part may not fit the part that was put back
-        plain = {path: file for path, file in kept.items() if path not in pieced}
-        second = await grader.judge(plain, chosen)
-        if not second.failures:
-            kept, judgement = plain, second
+    kept, judgement = await grader.first_to_pass(versions_to_try(task, work, kept), chosen)
     if not judgement.failures:
         silent = {name: chosen[name] for name in grader.without_report(chosen)}
         judgement += Judgement(await cut_short(sandbox, task, kept, answer, silent))
@@ -159,6 +153,18 @@ class _Grader:
             if not self.task.fixture.spec.services:
                 raise
             return Judgement({MAIN: str(error)})
+
+    async def first_to_pass(
+        self, versions: Iterable[Overlay], checks: Checks
+    ) -> tuple[Overlay, Judgement]:
+        """Or else the first of all."""
+        failed = []
+        for files in versions:
+            judgement = await self.judge(files, checks)
+            if not judgement.failures:
+                return files, judgement
+            failed.append((files, judgement))
+        return failed[0]
 
     async def guard_affected(self, files: Overlay) -> Judgement:
         """Designs differ in which tests they outdate, so it is enough to match any one."""

@@ -6,8 +6,8 @@ import sys
 
 from planmeter.episode.grading.checks import checks_of
 from planmeter.episode.grading.undo.linters.tools import LINTERS
-from planmeter.episode.grading.undo.make_syntax import Makefile, files_of, statements
-from planmeter.episode.grading.undo.makefiles import MAKEFILES
+from planmeter.episode.grading.undo.make.calls import lines_run, makefiles_read, path_from
+from planmeter.episode.grading.undo.make.syntax import Root, files_of, statements
 from planmeter.episode.grading.undo.reference import (
     roles_with,
     tests_of,
@@ -89,20 +89,21 @@ def grading_commands(task: Task) -> str:
 
 def commands_reached(task: Task) -> str:
     """The checks, and all that they start through npm, make, tox and the like, or scripts."""
-    hidden = {path: File.read(source) for path, source in task.hidden.items()}
-    texts = Texts(task, hidden)
+    texts = _with_hidden_files(task)
     commands = "\n".join(checks_of(task).values())
     if task.spec.guard or "PLANMETER_TEST" in commands:
         commands += f"\n{task.fixture.spec.test}"
-    names = (PACKAGE, *MAKEFILES, *_LISTS_OF_COMMANDS)
+    names = (PACKAGE, *_LISTS_OF_COMMANDS)
     manifests = [path for path in texts if posixpath.basename(path) in names]
-    starters = [texts[path] for path in hidden if _STARTS_PROGRAMS.search(texts[path])]
+    starters = [texts[path] for path in task.hidden if _STARTS_PROGRAMS.search(texts[path])]
     lines = dict.fromkeys(commands.splitlines())
     while True:
         count = len(lines)
         found = starters + [
             text for path in manifests for text in _started_by(commands, path, texts)
         ]
+        calls = makefiles_read(commands, texts, task.fixture.workdir)
+        found += [line for _, line in lines_run(calls, texts)]
         for program in set(_PROGRAM.findall(commands)):
             path = program.removeprefix(f"{task.fixture.workdir}/")
             found.append(texts.get(path, ""))
@@ -118,32 +119,48 @@ def _started_by(commands: str, manifest: str, texts: Texts) -> list[str]:
     name = posixpath.basename(manifest)
     if name == PACKAGE:
         return list(scripts_reached(encode(texts[manifest]), commands).values())
-    if name in MAKEFILES:
-        if not re.search(r"\b(make|MAKE)\b", commands):
-            return []
-        return [line for _, line in Makefile(statements(manifest, texts)).lines_run(commands)]
     is_run = re.search(rf"\b{_LISTS_OF_COMMANDS[name]}\b", commands)
     return [texts[manifest]] if is_run else []
 
 
-def checking_makefiles(task: Task) -> set[str]:
-    """The names that the Makefile may have, if a check runs `make`."""
-    return set(MAKEFILES) if "make" in _PROGRAM.findall(grading_commands(task)) else set()
+def _with_hidden_files(task: Task) -> Texts:
+    return Texts(task, {path: File.read(source) for path, source in task.hidden.items()})
+
+
+def checking_makefiles(task: Task) -> dict[Root, str]:
+    """The files that a check may have `make` start from, and its calls that do so."""
+    commands = grading_commands(task)
+    if "make" not in _PROGRAM.findall(commands):
+        return {}
+    texts = _with_hidden_files(task)
+    calls = makefiles_read(commands, texts, task.fixture.workdir)
+    if task.solutions:
+        return calls
+    # With no reference, the task may be to write a folder's first Makefile.
+    folders = {root.folder for root in calls if root.path in texts}
+    return {root: call for root, call in calls.items() if root.folder in folders}
+
+
+def files_of_make(task: Task) -> set[str]:
+    """The check's Makefiles, and the files that they include."""
+    texts = Texts(task, {})
+    return {path for root in checking_makefiles(task) for path in files_of(statements(root, texts))}
 
 
 def _checking_scripts(task: Task) -> set[str]:
     """The scripts that a check runs, such as ./run_tests.sh or a Makefile, also through others."""
     commands = grading_commands(task)
-    makefiles = checking_makefiles(task)
-    lines = [commands]
+    calls = checking_makefiles(task)
+    lines = [(".", commands)]
     if task.solutions:  # with none, nothing shows that a script further in is not the product
-        lines += steps_of(task.fixture.original(PACKAGE), commands).values()
-        for path in makefiles:
-            makefile = Makefile(statements(path, Texts(task, {})))
-            lines += [line.lstrip("@+-") for _, line in makefile.lines_run(commands)]
-    found = _PROGRAM.findall("\n".join(lines))
-    programs = {program.removeprefix(f"{task.fixture.workdir}/") for program in found}
-    return {*filter(CHECKING_SCRIPT.search, programs), *makefiles}
+        lines += [(".", one) for one in steps_of(task.fixture.original(PACKAGE), commands).values()]
+        lines += lines_run(calls, Texts(task, {}))
+    programs = {
+        path_from(task.fixture.workdir, folder, program)
+        for folder, line in lines
+        for program in _PROGRAM.findall(line)
+    }
+    return {*filter(CHECKING_SCRIPT.search, programs), *(root.path for root in calls)}
 
 
 def suspect_files(task: Task, work: Overlay) -> Overlay:
@@ -162,6 +179,5 @@ def suspect_files(task: Task, work: Overlay) -> Overlay:
             names.add(module[1])
     paths = {path for path in work if re.split(r"[./]", path)[0] in names}
     if task.solutions:  # with none, the Makefile itself may be what the task is about
-        for root in checking_makefiles(task):
-            paths |= files_of(statements(root, Texts(task, {}))) - task.solution_paths()
+        paths |= files_of_make(task) - task.solution_paths()
     return {path: file for path, file in work.items() if path in paths}

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import TypeVar
@@ -12,6 +12,7 @@ from planmeter.sandbox.protocol import Overlay
 from planmeter.tasks.task import Task
 
 SAME_FILE = 0.5  # the share of its words that a moved file keeps, much as git has it
+MOST_COMPARED = 50  # files for each one, so that a large move takes no quadratic time
 Name = TypeVar("Name")
 
 
@@ -23,24 +24,30 @@ class Relocation:
         self._gone = {path for path, file in work.items() if file is None}
         self._new = work.keys() - self._gone - set(task.fixture.files)
         self._gone_sources = self._gone - owned
-        by_name = defaultdict(list)
+        by_tail = defaultdict(list)
         for path in sorted(self._new - owned):
-            by_name[posixpath.basename(path)].append(path)
-        self._folders: dict[str, list[str]] = defaultdict(list)  # where each one's files went
+            for tail in _tails(path):
+                by_tail[tail].append(path)
+        votes: dict[str, Counter[str]] = defaultdict(Counter)
         for old in sorted(self._gone_sources):
-            for new in by_name[posixpath.basename(old)]:
+            for new in _namesakes(old, by_tail):
                 for origin, destination in _folder_moves(old, new):
-                    self._folders[origin].append(destination)
-                    self._folders[_test_folder(origin)].append(_test_folder(destination))
+                    votes[origin][destination] += 1
+                    votes[_test_folder(origin)][_test_folder(destination)] += 1
+        # Files such as `__init__.py` pair up by chance too, so most of them decide.
+        self._folders = {
+            origin: sorted(sorted(counts), key=counts.__getitem__, reverse=True)
+            for origin, counts in votes.items()
+        }
         self._places = {path: self._find_place(path) for path in self._gone}
+        self._origins = {self._places[path]: path for path in sorted(self._gone, reverse=True)}
 
     def place_of(self, path: str) -> str | None:
         """The new file that a deleted one has become by moving with its folder, if any."""
         return self._places.get(path)
 
     def origin_of(self, place: str) -> str | None:
-        origins = (path for path in sorted(self._places) if self._places[path] == place)
-        return next(origins, None)
+        return self._origins.get(place)
 
     def may_move(self, test: str, place: str) -> bool:
         """Whether a test moves with its source or as in a reference solution.
@@ -64,9 +71,7 @@ class Relocation:
 
     def _find_place(self, path: str) -> str | None:
         for folder in parents(path):
-            destinations = self._folders.get(folder, [])
-            # Files such as `__init__.py` pair up by chance too, so most of them decide.
-            for destination in sorted(set(destinations), key=lambda d: (-destinations.count(d), d)):
+            for destination in self._folders.get(folder, []):
                 place = posixpath.join(destination, path.removeprefix(f"{folder}/"))
                 if place in self._new:
                     return place
@@ -83,6 +88,21 @@ class Relocation:
             if is_subject and posixpath.dirname(path) in beside:
                 return True
         return False
+
+
+def _tails(path: str) -> list[str]:
+    """`a/x/f` gives `f`, `x/f` and `a/x/f`."""
+    return [*(path.removeprefix(f"{folder}/") for folder in parents(path)), path]
+
+
+def _namesakes(path: str, by_tail: Mapping[str, list[str]]) -> list[str]:
+    """The files of the same name, or among many, those in folders of the same names too."""
+    found: list[str] = []
+    for tail in _tails(path):
+        found = by_tail.get(tail, found)
+        if len(found) <= MOST_COMPARED:
+            break
+    return found
 
 
 def _folder_moves(old: str, new: str) -> Iterator[tuple[str, str]]:
@@ -107,3 +127,21 @@ def most_alike(text: str, others: Mapping[Name, str], least: float = SAME_FILE) 
     }
     alike = [name for name in others if likeness[name] >= least]
     return max(alike, key=likeness.__getitem__, default=None)
+
+
+class Lookalikes:
+    """Texts by their paths. Of many, only those that share a text's rare words are compared."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+        self._holders = defaultdict(list)
+        for path, text in texts.items():
+            for word in set(text.split()):
+                self._holders[word].append(path)
+
+    def nearest(self, text: str) -> str | None:
+        if len(self._texts) <= MOST_COMPARED:
+            return most_alike(text, self._texts)
+        holders = [self._holders.get(word, []) for word in sorted(set(text.split()))]
+        votes = Counter(path for paths in holders if len(paths) <= MOST_COMPARED for path in paths)
+        return most_alike(text, {path: self._texts[path] for path, _ in votes.most_common(3)})

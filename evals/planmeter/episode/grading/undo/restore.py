@@ -8,20 +8,15 @@ from functools import partial
 from planmeter.episode.grading.undo.following import following_edits
 from planmeter.episode.grading.undo.inline_tests import with_original_inline_tests
 from planmeter.episode.grading.undo.linters.restore import with_original_linters
-from planmeter.episode.grading.undo.make_syntax import files_of, statements
-from planmeter.episode.grading.undo.makefiles import with_original_test_rules
-from planmeter.episode.grading.undo.ownership import (
-    checking_makefiles,
-    grading_commands,
-    owned_paths,
-)
-from planmeter.episode.grading.undo.reference import changes_of, contents_with, free_settings
-from planmeter.episode.grading.undo.relocation import Relocation, most_alike
+from planmeter.episode.grading.undo.make.restore import with_original_makefiles
+from planmeter.episode.grading.undo.ownership import grading_commands, owned_paths
+from planmeter.episode.grading.undo.reference import contents_with, free_settings
+from planmeter.episode.grading.undo.relocation import Lookalikes, Relocation
 from planmeter.episode.grading.undo.renames import ChangedSource, changed_sources
 from planmeter.episode.grading.undo.settings.formats import format_of, with_original_settings
 from planmeter.episode.grading.undo.settings.npm_steps import PACKAGE, steps_of, with_original_steps
-from planmeter.episode.grading.undo.texts import Texts, original_text, text_of
-from planmeter.paths import is_code, is_source, parents
+from planmeter.episode.grading.undo.texts import original_text, text_of
+from planmeter.paths import is_code, parents
 from planmeter.sandbox.protocol import File, Overlay, Sandbox
 from planmeter.sandbox.shell.init_shell import encode
 from planmeter.tasks.task import Task
@@ -65,11 +60,8 @@ def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
     owned = owned_paths(task, work)
     relocation = Relocation(task, work, owned)
     places = _places(task, work, owned, relocation)
-    source = {
-        path: file
-        for path, file in work.items()
-        if path not in owned and path not in places.values()
-    }
+    taken = {*owned, *places.values()}
+    source = {path: file for path, file in work.items() if path not in taken}
     kept = source | with_original_inline_tests(task, source)
     for path in task.solution_paths("deleted") & owned:
         if work[path] is None:
@@ -82,42 +74,8 @@ def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
             moves = place != path and relocation.may_move(path, place)
             if moves or path not in kept:
                 kept |= _following(task, path, place, work[place], changed, moves)
-    for root in sorted(checking_makefiles(task).intersection(task.fixture.files)):
-        if not _is_the_subject(task, root):
-            kept = _with_original_steps_of_make(task, root, work, kept, source)
+    kept = with_original_makefiles(task, work, kept, source)
     return _below_hidden_files(task, kept), relocation
-
-
-def _is_the_subject(task: Task, root: str) -> bool:
-    """Whether a reference solution changes how the Makefile tests, or changes nothing else."""
-    before = Texts(task, {})
-    for solution in task.solutions:
-        paths = {file.path for file in solution.files}
-        after = Texts(task, changes_of(task, solution))
-        makefiles = files_of(statements(root, before) | statements(root, after))
-        if paths & makefiles:
-            sources = set(filter(is_source, paths - makefiles))
-            graded = with_original_test_rules(root, before, after, sources, grading_commands(task))
-            if not sources or any(text != after.get(path, "") for path, text in graded.items()):
-                return True
-    return False
-
-
-def _with_original_steps_of_make(
-    task: Task, root: str, work: Overlay, kept: Files, source: Overlay
-) -> Files:
-    kept = {path: file for path, file in kept.items() if path != root}
-    if text_of(work.get(root)) is not None:
-        kept[root] = work[root]
-    before, after = Texts(task, {}), Texts(task, kept)
-    if kept.keys().isdisjoint(files_of(statements(root, before) | statements(root, after))):
-        return kept
-    graded = with_original_test_rules(root, before, after, source, grading_commands(task))
-    for path in graded.keys() & kept.keys():
-        file = kept.pop(path) or File(b"")
-        if graded[path] != before.get(path):
-            kept[path] = replace(file, content=encode(graded[path]), link=False)
-    return kept
 
 
 def _places(task: Task, work: Overlay, owned: set[str], relocation: Relocation) -> dict[str, str]:
@@ -129,9 +87,9 @@ def _places(task: Task, work: Overlay, owned: set[str], relocation: Relocation) 
         if place:
             places[path] = place
     unclaimed = owned - existing - set(places.values())
-    new = {path: text_of(work[path]) or "" for path in sorted(unclaimed)}
+    new = Lookalikes({path: text_of(work[path]) or "" for path in sorted(unclaimed)})
     for path in sorted(existing - places.keys()):
-        place = most_alike(original_text(task, path) or "", new)
+        place = new.nearest(original_text(task, path) or "")
         if place:
             places[path] = place
     return places

@@ -11,6 +11,7 @@ from planmeter.episode.grading.undo.linters.tools import Linter
 from planmeter.episode.grading.undo.settings.formats import (
     INI,
     JSON,
+    PARSE_ERRORS,
     TOML,
     YAML,
     Key,
@@ -21,7 +22,7 @@ from planmeter.episode.grading.undo.settings.formats import (
 
 TEXT = "(text)"  # the one setting of a file that is not read as tables
 _SHARED = re.compile(r"pyproject\.toml|setup\.cfg|tox\.ini|package\.(json|yaml)|Cargo\.toml")
-_OPTION = r"\s(?:-[cp]|--(?:config(?:-file|-path)?|rcfile|project|settings-(?:file|path)|build))"
+_OPTION = r"\s(?:-[cp]|--(?:(?:config|settings|rc)(?:-?file|-path)?|ini|baseline|project|build))"
 _NAMED_BY_COMMAND = re.compile(rf"""{_OPTION}[ =]['"]?([\w./-]+)""")
 _NAMED_BY_SETTINGS = re.compile(
     r"""(?:\b(?:extends?|inherit_from)|"path)['"]? *[:=]\s*(\[[^]]*]|\S+)"""
@@ -89,14 +90,20 @@ def leaves(table: Table, above: Key = ()) -> Iterator[tuple[Key, Any]]:
             yield (*above, name), value
 
 
-def format_for(linter: Linter, path: str) -> LinterFormat:
+def format_for(linter: Linter, path: str, original: str = "") -> LinterFormat:
+    """A linter's own file is taken as text if the original is more than plain tables."""
     load, dump = next(syntax for ending, syntax in _SYNTAXES.items() if re.search(ending, path))
     if _SHARED.fullmatch(posixpath.basename(path)):
         return LinterFormat(load, dump, linter.has_section, shared=True)
     owned = re.compile(linter.strictness or ".*", re.DOTALL)
-    return LinterFormat(
+    kind = LinterFormat(
         load, dump, lambda key: owned.fullmatch(".".join(key)), shared=bool(linter.strictness)
     )
+    try:
+        kind.settings(original)
+    except PARSE_ERRORS:
+        return kind if kind.shared else LinterFormat(*_SYNTAXES[""], bool, shared=False)
+    return kind
 
 
 def is_ignore_file(linter: Linter, path: str) -> bool:
@@ -104,9 +111,9 @@ def is_ignore_file(linter: Linter, path: str) -> bool:
 
 
 def has_its_name(linter: Linter, path: str) -> bool:
-    name = posixpath.basename(path)
-    is_shared = linter.section and _SHARED.fullmatch(name)
-    return bool(is_shared or re.fullmatch(linter.files, name) or is_ignore_file(linter, path))
+    is_shared = linter.section and _SHARED.fullmatch(posixpath.basename(path))
+    is_own = re.search(f"/(?:{linter.files})$", f"/{path}")
+    return bool(is_shared or is_own or is_ignore_file(linter, path))
 
 
 def files_read(linter: Linter, commands: str, texts: Mapping[str, str]) -> set[str]:
@@ -119,13 +126,13 @@ def files_read(linter: Linter, commands: str, texts: Mapping[str, str]) -> set[s
     pending = list(found)
     while pending:
         path = pending.pop()
-        extended = _extended_by(path, texts) - found
+        extended = extended_by(path, texts) - found
         found |= extended
         pending += extended
     return found
 
 
-def _extended_by(path: str, texts: Mapping[str, str]) -> set[str]:
+def extended_by(path: str, texts: Mapping[str, str]) -> set[str]:
     text = re.sub(r"(?m)^\s*(#|//).*", "", texts[path])
     names = re.findall(r"[\w./-]+", " ".join(map("".join, _NAMED_BY_SETTINGS.findall(text))))
     places = {posixpath.normpath(posixpath.join(posixpath.dirname(path), one)) for one in names}

@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, cached_property
+from itertools import combinations
 from typing import Any
 
 from planmeter.episode.grading.undo.linters.files import TEXT, is_ignore_file
 from planmeter.episode.grading.undo.linters.tools import Linter
-from planmeter.episode.grading.undo.relocation import Relocation, most_alike
+from planmeter.episode.grading.undo.relocation import Lookalikes, Relocation
 from planmeter.episode.grading.undo.settings.formats import Key
 from planmeter.episode.grading.undo.texts import Texts
 from planmeter.gitignore import IgnoreRules
@@ -18,6 +19,7 @@ from planmeter.sandbox.protocol import Overlay
 from planmeter.tasks.task import Task
 
 Settings = dict[Key, Any]
+Choice = Callable[[str], bool]  # of files, by their paths
 _WAY_UP = re.compile(r"(\.\.?/)+")
 
 
@@ -28,6 +30,7 @@ class Work:
         self.before, self.after = Texts(task, {}), Texts(task, files)
         self.relocation = Relocation(task, files, set())
         self._hidden = task.hidden
+        self._pieces, self._parts = cache(self._split_at_names), cache(self._fitting)
 
     def loosened(self, linter: Linter, path: str, old: Settings, new: Settings) -> set[Key]:
         """Return the changed settings of a file, but for those that cannot spare any code."""
@@ -35,12 +38,12 @@ class Work:
         origin = self.relocation.origin_of(path) or path
         if keys and is_ignore_file(linter, path):
             was, now = _not_ignored(origin, old), _not_ignored(path, new)
-            return set() if self._still_checked(was, now) else keys
+            return set() if self._still_checked(was, now, linter.judged) else keys
         scope = {key for key in keys if re.fullmatch(linter.scope, key[-1])}
         if scope and self._still_checked(_chosen(linter, origin, old), _chosen(linter, path, new)):
             keys -= scope
         if ("references",) in keys:  # more projects for tsc are only more to check
-            had, has = old.get(("references",), []), new.get(("references",), [])
+            had, has = old.get(("references",)) or [], new.get(("references",)) or []
             if all(any(self._same(one, other) for other in has) for one in had):
                 keys.remove(("references",))
         if origin != path:
@@ -51,19 +54,29 @@ class Work:
         )
         return keys - matched
 
-    def _still_checked(self, was: Callable[[str], bool], now: Callable[[str], bool]) -> bool:
-        paths = (*self.after, *self._hidden)
+    def _still_checked(self, was: Choice, now: Choice, ending: str = "") -> bool:
+        paths = filter(re.compile(ending).search, (*self.after, *self._hidden))
         return all(now(path) or not was(self._origins.get(path, path)) for path in paths)
 
     def _matched(self, old: Settings, new: Settings) -> set[Key]:
         """The settings that are the same but for a rename, or that went with their file."""
         found = {key for key in old.keys() - new.keys() if any(map(self._is_gone, key))}
-        for before in old:
-            for after in new:
-                is_renamed = self._same(" ".join(before), " ".join(after))
-                if is_renamed and self._same(old[before], new[after]):
-                    found |= {after} | ({before} - new.keys())
+        for before, after in self._likely_pairs(old, new):
+            is_renamed = self._same(" ".join(before), " ".join(after))
+            if is_renamed and self._same(old[before], new[after]):
+                found.update([after] if before in new else [before, after])
         return found
+
+    def _likely_pairs(self, old: Collection[Any], new: Collection[Any]) -> Iterator[Any]:
+        """Each new entry with the old ones that it spells, or if there are none, with them all."""
+        spelt = defaultdict(list)
+        for entry in old:
+            pieces = self._pieces(str(entry)).copy()
+            pieces[1::2] = [min(self._renames[name]) for name in pieces[1::2]]
+            for text in {str(entry), "".join(pieces)}:
+                spelt[text].append(entry)
+        for other in new:
+            yield from ((entry, other) for entry in spelt.get(str(other), old))
 
     def _same(self, old: Any, new: Any) -> bool:
         if old == new:
@@ -79,41 +92,52 @@ class Work:
         if not (isinstance(old, list) and isinstance(new, list)):
             return False
         lost, gained = _not_in(old, new), _not_in(new, old)
+        pairs = [pair for pair in self._likely_pairs(old, gained) if self._same(*pair)]
         return (
             _not_in(old, lost) == _not_in(new, gained)
-            and all(any(self._same(one, other) for one in old) for other in gained)
-            and all(
-                self._is_gone(one) or any(self._same(one, other) for other in gained)
-                for one in lost
-            )
+            and not _not_in(gained, [other for _, other in pairs])
+            and all(map(self._is_gone, _not_in(lost, [one for one, _ in pairs])))
         )
 
     def _matched_all(self, old: dict[str, Any], new: dict[str, Any]) -> bool:
-        before: Settings = {(name,): value for name, value in old.items()}
-        after: Settings = {(name,): value for name, value in new.items()}
+        before: Settings = {(str(name),): value for name, value in old.items()}
+        after: Settings = {(str(name),): value for name, value in new.items()}
         return self._matched(before, after) == before.keys() | after.keys()
 
     def _follows(self, old: str, new: str) -> bool:
-        if not self._renames:
-            return old == new
         if self._names_the_parts(old, new):
             return True
-        pieces = self._mention.split(old)
+        pieces = self._pieces(old)
+        if len(pieces) == 1:
+            return old == new
         pattern = [re.escape(piece) for piece in pieces]
         for index in range(1, len(pieces), 2):
             names = {pieces[index], *self._renames[pieces[index]]}
             pattern[index] = f"(?:{'|'.join(map(re.escape, names))})"
         return bool(re.fullmatch("".join(pattern), new))
 
+    def _split_at_names(self, text: str) -> list[str]:
+        """A text in pieces, of which every second one is a name that has changed."""
+        names = set()
+        for word in re.findall(r"""[^\s,'"]{1,300}""", text):
+            edges = [edge.start() for edge in re.finditer(r"(?<!\w)|(?!\w)", word)]
+            names |= {word[start:end] for start, end in combinations(edges, 2)}
+        changed = sorted(names & self._renames.keys(), key=len, reverse=True)
+        either = "|".join(map(re.escape, changed))
+        return re.split(rf"(?<!\w)({either})(?!\w)", text) if changed else [text]
+
     def _names_the_parts(self, old: str, new: str) -> bool:
         """Whether a file's name has become a glob for the new files that it was split into."""
         (start, name), (other, glob) = _last_name(old), _last_name(new)
-        if start != other or name not in self._gone_names:
+        if start != other or name not in self._gone_names or not re.search(r"[*?{[]", glob):
             return False
-        globs = _without_braces(glob)
-        parts = [path for path in self.after if any(fits(one, globs) for one in _names(path))]
+        parts = self._parts(glob)
         is_its_own = any(name in _names(self._origins.get(path, "")) for path in parts)
         return is_its_own and not any(path in self.before for path in parts)
+
+    def _fitting(self, glob: str) -> list[str]:
+        globs = _without_braces(glob)
+        return [path for path in self.after if any(fits(one, globs) for one in _names(path))]
 
     def _is_gone(self, entry: Any) -> bool:
         """Whether an entry is about a file that is no more."""
@@ -133,9 +157,9 @@ class Work:
     def _origins(self) -> dict[str, str]:
         """The deleted file that each new one comes from."""
         gone = {path: self.before[path] for path in sorted(self.before.keys() - self.after.keys())}
-        origins = {}
+        origins, lookalikes = {}, Lookalikes(gone)
         for path in sorted(self.after.keys() - self.before.keys()):
-            origin = self.relocation.origin_of(path) or most_alike(self.after[path], gone)
+            origin = self.relocation.origin_of(path) or lookalikes.nearest(self.after[path])
             if origin:
                 origins[path] = origin
         return origins
@@ -156,11 +180,6 @@ class Work:
             for old, new in _spellings(*move):
                 renames[old].add(new)
         return dict(renames)
-
-    @cached_property
-    def _mention(self) -> re.Pattern[str]:
-        names = map(re.escape, sorted(self._renames, key=len, reverse=True))
-        return re.compile(rf"(?<!\w)({'|'.join(names)})(?!\w)")
 
 
 def _names(path: str) -> set[str]:
@@ -198,7 +217,8 @@ def _entries(text: str) -> list[str]:
 
 
 def _not_in(entries: list[Any], others: list[Any]) -> list[Any]:
-    return [entry for entry in entries if entry not in others]
+    known = set(map(str, others))
+    return [entry for entry in entries if str(entry) not in known]
 
 
 def _without_ways_up(settings: Settings) -> Settings:
@@ -209,18 +229,18 @@ def _without_ways_up(settings: Settings) -> Settings:
     }
 
 
-def _matching(folder: str, rules: str) -> Callable[[str], bool]:
+def _matching(folder: str, rules: str) -> Choice:
     files = {posixpath.join(folder, ".gitignore"): rules.encode()}
     matcher = IgnoreRules(files.get)
     return lambda path: matcher.ignore(path, is_folder=False)
 
 
-def _not_ignored(path: str, settings: Settings) -> Callable[[str], bool]:
+def _not_ignored(path: str, settings: Settings) -> Choice:
     is_ignored = _matching(posixpath.dirname(path), settings.get((TEXT,), ""))
     return lambda file: not is_ignored(file)
 
 
-def _chosen(linter: Linter, path: str, settings: Settings) -> Callable[[str], bool]:
+def _chosen(linter: Linter, path: str, settings: Settings) -> Choice:
     """Return a test of whether the globs of a file's settings choose a file to be checked."""
     folder = posixpath.dirname(path)
     globs: dict[bool, list[str]] = {}
@@ -229,7 +249,7 @@ def _chosen(linter: Linter, path: str, settings: Settings) -> Callable[[str], bo
             entries = _entries(value) if isinstance(value, str) else value
             globs.setdefault(key[-1] == "exclude", []).extend(map(str, entries or ()))
 
-    def matching(entries: list[str]) -> Callable[[str], bool]:
+    def matching(entries: list[str]) -> Choice:
         places = [posixpath.normpath(posixpath.join(folder, entry)) for entry in entries]
         rules = [re.sub(r"(?<!\*\*/)(?<!\*)\*$", "*.*", place) for place in places]
         return _matching("", "\n".join("*" if rule == "." else f"/{rule}" for rule in rules))

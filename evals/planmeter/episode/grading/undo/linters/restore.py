@@ -4,10 +4,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from planmeter.episode.grading.undo.linters.files import (
     TEXT,
+    LinterFormat,
+    extended_by,
     files_read,
     format_for,
     has_its_name,
@@ -31,10 +35,10 @@ from planmeter.tasks.task import Task
 def with_original_linters(task: Task, files: Overlay) -> dict[str, File | None]:
     """Return the files without what loosens any linter that a check runs."""
     commands = commands_reached(task)
-    kept = dict(files)
+    kept, work = dict(files), Work(task, files)
     for linter in LINTERS:
         if linter.is_run_by(commands):
-            _Restorer(task, linter, commands, Work(task, files)).put_back(kept)
+            _Restorer(task, linter, commands, work).put_back(kept)
     return kept
 
 
@@ -42,6 +46,7 @@ class _Restorer:
     def __init__(self, task: Task, linter: Linter, commands: str, work: Work) -> None:
         self._task, self._linter, self._commands, self._work = task, linter, commands, work
         self._read = files_read(linter, commands, work.before)
+        self._words = {"", *re.findall(r"[\w-][\w./-]*", commands)}
         self._free_options: set[str] = set()
         self._may_add_a_file = False
 
@@ -63,14 +68,24 @@ class _Restorer:
             return False
         if not self._task.solutions and posixpath.basename(path) in self._task.spec.prompt:
             return False  # only the prompt can tell what such a task is about
-        if (relocation.origin_of(path) or path) in self._read:
+        if (relocation.origin_of(path) or path) in self._read or path in self._new_bases:
             return True
         # A compiler reads a new project's settings only if it is started there.
-        is_started_there = posixpath.dirname(path) in (
-            "",
-            *re.findall(r"[\w-][\w./-]*", self._commands),
-        )
+        is_started_there = posixpath.dirname(path) in self._words
         return self._is_its(path) and (is_started_there or not self._linter.strictness)
+
+    @cached_property
+    def _new_bases(self) -> dict[str, str]:
+        """The new files that a compiler's settings have come to extend, and which extends each."""
+        before, after = self._work.before, self._work.after
+        return {
+            base: path
+            for path in self._read
+            if self._linter.strictness and '"extends"' not in before[path] and path in after
+            for base in extended_by(path, after)
+            if base not in before
+            if re.search(rf'"extends"\s*:\s*"[./][^"]*\b{re.escape(Path(base).stem)}', after[path])
+        }
 
     def _is_the_subject(self) -> bool:
         """Whether a reference gives the linter its first settings, or takes a file's last ones.
@@ -108,18 +123,24 @@ class _Restorer:
         return False
 
     def _settings(self, path: str, texts: Texts) -> Settings:
-        return format_for(self._linter, path).settings(texts.get(path, "").removeprefix("\ufeff"))
+        return self._format(path).settings(texts.get(path, "").removeprefix("\ufeff"))
+
+    def _format(self, path: str) -> LinterFormat:
+        original = self._work.before.get(self._work.relocation.origin_of(path) or path, "")
+        return format_for(self._linter, path, original.removeprefix("\ufeff"))
 
     def _restored(self, path: str, file: File | None) -> File | None:
         def undone(old: Settings, new: Settings) -> set[Key]:
             keys = self._work.loosened(self._linter, path, old, new)
+            if path in self._new_bases.values():  # which holds the build's settings, and no others
+                keys.discard(("extends",))
             # A second file would hide the settings of the first.
             if not (old or self._may_add_a_file or is_ignore_file(self._linter, path)):
                 return keys
             return {key for key in keys if not self._is_free(_options(path, key, old, new))}
 
         before = self._task.fixture.original(self._work.relocation.origin_of(path) or path)
-        return with_settings_undone(format_for(self._linter, path), before, file, undone)
+        return with_settings_undone(self._format(path), before, file, undone)
 
     def _is_free(self, options: set[str]) -> bool:
         return bool(options) and options <= self._free_options
@@ -132,7 +153,7 @@ def _options(path: str, key: Key, old: Settings, new: Settings) -> set[str]:
         return {_name_of_text(path)} if before != after else set()
     options = set()
     for place, _ in before ^ after:
-        names = [name for name in place if not re.search(r"[.*]", name)]  # and not of files
+        names = [one for one in map(str, place) if not re.search(r"[.*]", one)]  # and no files
         options |= {name.replace("-", "_").removeprefix("extend_") for name in names[-1:]}
     return options - {"module", "files"} or options
 

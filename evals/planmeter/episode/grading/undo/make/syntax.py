@@ -1,10 +1,12 @@
 """Reads a Makefile, as far as is needed to tell which commands `make GOAL` would run."""
 
 import fnmatch
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 Place = tuple[str, int, str]  # the targets or the variable, how many such came before, and the file
 Statements = dict[Place, str]
@@ -17,12 +19,19 @@ _HEAD = re.compile(r"[^:+?!=\n]*(?:[:+?!]*=|:)?")
 _VARIABLE = re.compile(r"(?:[^=;:]*:)? *(?:export |override )*([\w.-]+)\s*[:+?!]*=([^#]*)")
 _RULE = re.compile(r"([^:#]+)(::?)([^;#]*)(?:;(.*))?")
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)(?::([^=(){}]*)=([^(){}]*))?[)}]")
-_MAKE = re.compile(r"(?:\bmake\b|\$[({]MAKE[)}])([^;&|)\n]*)")
+MAKE = re.compile(r"(?:(?<![\w.-])g?make(?![\w./-])|\$[({]MAKE[)}])([^;&|)\n]*)")
 INCLUDE = re.compile(r"[-s]?include\s+(?![:+?!]*=)([^#]*)")
 _MAKE_FILE = re.compile(r"[^\s(){},]*(?:\.(?:mk|make?|inc)|[Mm]akefile[\w.-]*)(?![\w.])")
 # Variables that repeat each other can grow without bound.
 _LONGEST_VALUE = 100_000
 _MOST_WORDS = 1_000_000
+
+
+class Root(NamedTuple):
+    """The file that `make` starts from, and the folder in which it runs."""
+
+    folder: str
+    path: str
 
 
 @dataclass
@@ -31,17 +40,17 @@ class Rule:
     recipe: list[str] = field(default_factory=list)
 
 
-def statements(root: str, texts: Mapping[str, str]) -> Statements:
+def statements(root: Root, texts: Mapping[str, str]) -> Statements:
     """The statements of a Makefile and of the files that it includes, as `make` meets them."""
     found: Statements = {}
-    pending, read = _own_statements(root, texts), {root}
+    pending, read = _own_statements(root.path, texts), {root.path}
     while pending:
         place, statement = pending.pop()
         found[place] = statement
         include = INCLUDE.match(" ".join(lines_of(statement)))
         if include:
             names = Makefile(found).expanded(include[1]) if "$" in include[1] else include[1]
-            for path in reversed(_files_named(names, texts)):
+            for path in reversed(_files_named(root.folder, names, texts)):
                 if path not in read:
                     read.add(path)
                     pending += _own_statements(path, texts)
@@ -63,12 +72,15 @@ def _own_statements(path: str, texts: Mapping[str, str]) -> list[tuple[Place, st
     return found[::-1]
 
 
-def _files_named(names: str, texts: Mapping[str, str]) -> list[str]:
+def _files_named(folder: str, names: str, texts: Mapping[str, str]) -> list[str]:
     """What a function would give is unknown, so beside one, any Makefile's name may be meant."""
-    globs = [name.removeprefix("./") for name in names.split()]
+    globs = [posixpath.normpath(posixpath.join(folder, name)) for name in names.split()]
     if "$" in names:
         globs = [re.sub(r"^[./]*/|%", "*", name) for name in _MAKE_FILE.findall(names)]
-    return [path for glob in globs for path in fnmatch.filter(texts, glob)]
+    found = []
+    for glob in globs:
+        found += fnmatch.filter(texts, glob) if re.search(r"[*?[]", glob) else [glob]
+    return [path for path in found if path in texts]
 
 
 def lines_of(statement: str) -> list[str]:
@@ -134,7 +146,7 @@ class Makefile:
 
     def _goals(self, commands: str) -> list[str]:
         goals: list[str] = []
-        for arguments in _MAKE.findall(commands):
+        for arguments in MAKE.findall(commands):
             named = [word for word in arguments.split() if word in self._rules]
             goals += named or self._default_goals
         return goals

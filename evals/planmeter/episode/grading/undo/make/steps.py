@@ -1,5 +1,6 @@
 """Puts back what a Makefile says about the tests, and leaves how it builds to the agent."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -7,16 +8,16 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from planmeter.episode.grading.undo.linters.tools import judging_linters
-from planmeter.episode.grading.undo.make_syntax import (
+from planmeter.episode.grading.undo.make.syntax import (
     INCLUDE,
     Makefile,
+    Root,
     Statements,
     files_of,
     lines_of,
     statements,
 )
 
-MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 MOST_WEIGHED = 200  # changes, since the file is read again for each
 _FOR_TESTS = re.compile(
     r"(?i:test|check|verif|\br?specs?\b|NDEBUG|syntax-only)"
@@ -51,7 +52,7 @@ _OPERATOR = re.compile(r"(&&|\|\||;)")
 
 
 def with_original_test_rules(
-    root: str,
+    root: Root,
     before: Mapping[str, str],
     after: Mapping[str, str],
     sources: Collection[str],
@@ -64,11 +65,12 @@ def with_original_test_rules(
     """
     old, new = statements(root, before), statements(root, after)
     for path in sorted(files_of(old) - files_of(new)):
-        new |= statements(path, after)
+        new |= statements(Root(root.folder, path), after)
     paths = files_of(old | new)
     original = {path: before.get(path, "") for path in paths}
     guard = _Guard(old, set(sources) - paths, check)
-    guard.admit({key: new[key] for key in new.keys() - old.keys()}, paths - files_of(old))
+    new_files = {posixpath.relpath(path, root.folder) for path in paths - files_of(old)}
+    guard.admit({key: new[key] for key in new.keys() - old.keys()}, new_files)
     kept = {key: guard.allowed(key[0], old.get(key, ""), new.get(key, "")) for key in new | old}
     steps = guard.steps(old)
     if not steps <= guard.steps(kept):  # so take the changes one by one
