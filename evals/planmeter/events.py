@@ -138,6 +138,8 @@ class FileFootprint(Record):
     lines: int  # non-blank lines added and removed
     # Those lines, by the existing function or class that holds them. A new file has its own.
     symbols: dict[str, int] = {}
+    # The lines of each definition that an existing Go file gains. None where it was not recorded.
+    gains: dict[str, int] | None = None
 
 
 class TaskFacts(Record):

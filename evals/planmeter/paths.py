@@ -20,6 +20,10 @@ _CHANGELOG = re.compile(
     r"|^(?:docs/)?(?:changes|changelogs?|news)/[^/]+\.(?:md|rst|feature|enhancement|(?:bug)?fix|doc"
     r"|removal|deprecation|breaking|misc)$"
 )
+_CONTENTS = re.compile(
+    r"(?:^|/)(?:mkdocs\.ya?ml|_toc\.yml|sidebars\.(?:json|[jt]s)|SUMMARY\.md)$"
+    r"|(?:^|/)docs?/(?:[^/]+/)*(?:index|README)\.(?:mdx?|rst)$"
+)
 _DOCUMENTS_FOLDER = re.compile(r"/docs?/")
 # Data, settings, markup, schemas and shell scripts. Any other ending may be a language.
 _NOT_CODE = re.compile(
@@ -74,7 +78,12 @@ def is_document(path: str) -> bool:
     """Whether a file is documentation. Code in a package that is named `docs` is not."""
     if _DOCUMENTS_FOLDER.search(path) and not is_code(path):
         return True
-    return _DOCUMENT.search(path) is not None or is_changelog(path)
+    return _DOCUMENT.search(path) is not None or is_changelog(path) or is_contents(path)
+
+
+def is_contents(path: str) -> bool:
+    """Whether a file lists the pages of a documentation site."""
+    return _CONTENTS.search(path) is not None
 
 
 def is_changelog(path: str) -> bool:

@@ -132,6 +132,7 @@ SITE = FILES | {
         ("Make `GET /orders/{number}/items` list the tax.", "web/orders.js", 0),
         ("Make `GET /orders/{number}/notes` list the tax.", "web/orders.js", 1),
         ("Show the tax in the feed template.", "web/templates/feed.xml", 0),
+        ("Show the tax (NOT NULL) in the feed template.", "web/templates/feed.xml", 0),
         ("Do not touch the feed template.", "web/templates/feed.xml", 1),
         ("Read the feed template.", "web/templates/feed.xml", 1),
         ("Feed the tax into the total.", "web/templates/feed.xml", 1),
@@ -142,6 +143,63 @@ SITE = FILES | {
 def test_a_file_that_the_plan_describes_is_no_drift(step, path, drift):
     log = planned(step, FILE_LIST, SITE).write({path: SITE[path].replace("old", "new")})
     assert log.values("drift_files") == drift
+
+
+PARSERS = ["lib/types/json.js", "lib/types/raw.js"]
+LOCALES = ["locale/de/app.po", "locale/fr/app.po"]
+SITE_FILES = ["docs/index.md", "docs/old.md", "mkdocs.yml", "README.md"]
+LIBRARY = dict.fromkeys(
+    [*PARSERS, *LOCALES, *SITE_FILES, "index.js", "lib/read.js", "test/raw.js", "eslint.config.js"],
+    "old\n",
+) | {".github/workflows/test.yml": "old\n"}
+
+
+@pytest.mark.parametrize("title", ["", "## Steps\n\n"])
+@pytest.mark.parametrize(
+    ("step", "work", "drift"),
+    [
+        ("Use it in all parsers under `lib/types/`.", PARSERS, 0),
+        ("Then thread it through the parsers in lib/types.", PARSERS, 0),
+        ("Call it from each of `lib/types/*.js`.", PARSERS, 0),
+        ("Switch both parsers over to `limit`.", PARSERS, 0),
+        ("Switch both parsers over to `quota`.", PARSERS, 2),
+        ("All parsers go through `limit`.", PARSERS, 2),
+        ("Use the helpers in `lib/types/`.", PARSERS, 2),
+        ("The parsers under `lib/types/` pick it up.", PARSERS, 2),
+        ("Check all parsers under `lib/types/`.", PARSERS, 2),
+        ("Update every file in `lib/types/`. Leave `raw.js` alone.", PARSERS, 1),
+        ("Add the message to every locale.", LOCALES, 0),
+        ("Add every message to the log.", LOCALES, 2),
+        ("Add a docs page and a README example.", ["docs/new.md", *SITE_FILES], 1),
+        ("Update the API docs and the README.", SITE_FILES, 0),
+        ("Add a guard, as described in the docs.", ["docs/old.md"], 1),
+        ("Cover it in the existing suites.", ["test/raw.js"], 0),
+        ("Edit `lib/read.js` and re-export it from the package.", ["index.js"], 0),
+        ("Edit `lib/read.js` and expose it from `index.js`.", ["index.js"], 0),
+        ("Edit `lib/read.js` and the ESLint config.", ["eslint.config.js"], 0),
+        ("Add Node 24 to the CI matrix.", [".github/workflows/test.yml"], 0),
+        ("Make sure that it passes in CI.", [".github/workflows/test.yml"], 1),
+    ],
+)
+def test_a_short_plan_orders_the_same_work_with_or_without_a_heading(title, step, work, drift):
+    text = f"# Cap the body\n\n{title}1. Add `limit` to a new `lib/options.js`.\n2. {step}\n"
+    log = Log(LIBRARY, mode="plan").plan(text).write(dict.fromkeys(work, "limit()\n"))
+    assert log.values("drift_files") == drift
+
+
+@pytest.mark.parametrize("opening", ["Today all", "Currently the", "Unlike the", "All"])
+def test_a_folder_that_the_opening_describes_is_not_ordered(opening):
+    text = f"# Cap it\n\n{opening} parsers in `lib/types/` read it all.\n\n1. Edit `index.js`.\n"
+    log = Log(LIBRARY, mode="plan").plan(text).write(dict.fromkeys(PARSERS, "new\n"))
+    assert log.values("drift_files") == 2
+
+
+def test_a_file_in_the_opening_is_the_place_of_steps_that_name_none():
+    text = (
+        "# Cap the body\n\nThe bug is in `lib/read.js`.\n\n1. Stop at the limit.\n2. Add a test.\n"
+    )
+    log = Log(LIBRARY, mode="plan").plan(text).write({"lib/read.js": "new\n", "index.js": "new\n"})
+    assert log.values("drift_files") == 1
 
 
 def test_drift_is_unknown_where_a_plan_gives_no_path_and_a_file_is_not_accounted_for():

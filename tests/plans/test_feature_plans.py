@@ -62,6 +62,65 @@ def test_by_its_place_alone_a_file_stands_for_one_and_generated_files_weigh_noth
     assert scores("1. Create `shop/discounts.py`.", task).completeness == 0.75
 
 
+def edits(**lines):
+    return [FileFootprint(path=path, status="modified", lines=n) for path, n in lines.items()]
+
+
+@pytest.mark.parametrize(
+    ("step", "completeness"),
+    [
+        ("Use it in all the views under `shop/admin/`.", 1),
+        ("`shop/admin/`: call it from each view.", 1),
+        ("Use it in `shop/admin/*.py`.", 1),
+        ("Update the code under `shop/admin/`.", 0.5),
+        ("Update every module under `shop/`.", 0.5),
+        ("Read all the views under `shop/admin/`.", 0.5),
+    ],
+)
+def test_an_order_for_a_whole_folder_names_its_files_if_all_of_them_change(step, completeness):
+    views = {"shop/admin/orders.py": 5, "shop/admin/users.py": 5}
+    task = TaskFacts(id="views", files=[*FILES, *views], solutions=[[CART, *edits(**views)]])
+    assert scores(f"1. Edit `shop/cart.py`.\n2. {step}", task).completeness == completeness
+
+
+@pytest.mark.parametrize(
+    ("path", "lines", "completeness"),
+    [
+        (".gitignore", 90, 1),
+        ("package-lock.json", 90, 1),
+        ("mkdocs.yml", 10, 1),
+        (".github/workflows/test.yml", 5, 1),
+        (".github/workflows/test.yml", 30, 0.25),
+        ("pyproject.toml", 10, 0.5),
+    ],
+)
+def test_housekeeping_in_a_solution_weighs_nothing(path, lines, completeness):
+    task = TaskFacts(id="cart", files=[*FILES, path], solutions=[[CART, *edits(**{path: lines})]])
+    assert scores("1. Edit `shop/cart.py`.", task).completeness == completeness
+
+
+FUNCTION = " }\n+func Export() {\n+}\n"
+
+
+@pytest.mark.parametrize(
+    ("hunk", "step", "completeness"),
+    [
+        (FUNCTION, "Create `export.go`.", 1),
+        (FUNCTION, "Add `Export` to `usage.go`.", 1),
+        (FUNCTION, "Edit `usage.go`.", 0),
+        (FUNCTION, "Create `export/export.go` with `Export`.", 0),
+        (FUNCTION, "Create `export_test.go`.", 0),
+        ("+\tstop()\n }\n+func Export() {}\n", "Create `export.go` with `Export`.", 0),
+        (" }\n+// Flags are\n+// parsed once.\n", "Create `export.go`.", 0),
+    ],
+)
+def test_any_file_of_a_go_package_can_hold_a_new_function(tmp_path, hunk, step, completeness):
+    repo = {"flag.go": "package flag\nfunc Parse() {\n}\n", "usage.go": "package flag\n"}
+    patch = f"--- a/flag.go\n+++ b/flag.go\n@@ -2,2 +2,4 @@\n func Parse() {{\n{hunk}"
+    folder = write_task(tmp_path, repo=repo, files={"solution.patch": patch})
+    assert scores(f"1. {step}", task_facts(read_task(folder, {}))).completeness == completeness
+
+
 @pytest.mark.parametrize(
     ("text", "files"),
     [

@@ -76,19 +76,39 @@ def _definitions(task: Task) -> dict[str, list[str]]:
 
 
 def _footprints(task: Task, patch: bytes, files: Sequence[PatchedFile]) -> list[FileFootprint]:
-    creates = any(file.status == "created" for file in files)
-    contents = patched_contents(patch, task.fixture.original) if creates else {}
-    found = []
-    for file in files:
-        if file.status == "created":
-            symbols = _new_names(file.path, contents.get(file.path, b""))
-        else:
-            symbols = _changed_names(file, task.fixture.original(file.path) or b"")
-        lines = len(file.lines)
-        found.append(
-            FileFootprint(path=file.path, status=file.status, lines=lines, symbols=symbols)
-        )
-    return found
+    is_read = any(file.status == "created" or file.path.endswith(".go") for file in files)
+    contents = patched_contents(patch, task.fixture.original) if is_read else {}
+    return [
+        _footprint(file, task.fixture.original(file.path) or b"", contents.get(file.path, b""))
+        for file in files
+    ]
+
+
+def _footprint(file: PatchedFile, before: bytes, after: bytes) -> FileFootprint:
+    is_new = file.status == "created"
+    symbols = _new_names(file.path, after) if is_new else _changed_names(file, before)
+    gains = None
+    if file.status == "modified" and file.path.endswith(".go"):
+        gains = _gained_names(file.path, before, after)
+    return FileFootprint(
+        path=file.path, status=file.status, lines=len(file.lines), symbols=symbols, gains=gains
+    )
+
+
+def _gained_names(path: str, before: bytes, after: bytes) -> dict[str, int]:
+    """The lines of each function, method and type that a file did not have."""
+    from planmeter.syntax.symbols import definitions
+
+    old, new = (
+        definitions(path, text[:MAX_STORED_TEXT].decode(errors="replace"))
+        for text in (before, after)
+    )
+    known = {(one.parent, one.name) for one in old}
+    return {
+        one.name: one.last_line - one.first_line + 1
+        for one in new
+        if one.kind != "local" and (one.parent, one.name) not in known
+    }
 
 
 def _new_names(path: str, content: bytes) -> dict[str, int]:

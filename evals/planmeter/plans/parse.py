@@ -44,7 +44,7 @@ def parse_plan(
 
     The repository's `files`, and the names that each defines, settle which file a name means.
     `workdir` is where the plan's author saw the repository. The plan's reach is slow to read, and
-    only drift and stages need it.
+    only completeness, drift and stages need it.
     """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     outline = blocks(standardised(text, workdir))

@@ -18,7 +18,7 @@ UndoKind = Literal["generic", "switch", "steps"]
 RiskKind = Literal["schema", "data", "dependency", "interface"]
 # A concern is `raised` where the plan speaks of it, and the reader cannot tell to what end.
 ConcernVerdict = Literal["respected", "raised", "broken", "missed", "unknown"]
-FileKind = Literal["tests", "documents", "changelog"]
+FileKind = Literal["tests", "documents", "page", "changelog"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +117,7 @@ class Reach:
     renames: tuple[tuple[str, str], ...] = ()  # old and new names or paths
     commands: tuple[tuple[str, ...], ...] = ()  # each as its purpose and its words
     kinds: tuple[FileKind, ...] = ()  # of files that are promised, and not named
+    whole: tuple[Target, ...] = ()  # the folders and globs in which every file is to change
     names: tuple[str, ...] = ()  # the identifiers that it may define
     packages: tuple[str, ...] = ()  # the words that may mean a dependency
 

@@ -71,7 +71,7 @@ def score_plan(
     workdir = facts.workdir if facts else WORKSPACE
     concerns = facts.concerns if facts else None
     by_rules = [
-        parse_plan(source.text, files, definitions, workdir, concerns, with_reach=False)
+        parse_plan(source.text, files, definitions, workdir, concerns, with_reach=bool(facts))
         for source in sources
     ]
     readings = _judged(judge, by_rules, loaded, facts) if judge else by_rules

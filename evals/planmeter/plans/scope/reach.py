@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from posixpath import basename, dirname, join
 
-from planmeter.paths import is_document, is_test
+from planmeter.paths import is_test
 from planmeter.plans.dependencies import packages_in
 from planmeter.plans.extract.checks import NOT_PROMISED
 from planmeter.plans.extract.commands import BlockCommands
 from planmeter.plans.extract.files.mention_groups import (
-    EXTRAS,
     MentionGroup,
     is_object,
     is_spared,
@@ -21,8 +20,10 @@ from planmeter.plans.extract.files.mentions import FileIndex, mentions, reposito
 from planmeter.plans.extract.symbols import names
 from planmeter.plans.markdown.block import REJECTED, WORK, Block
 from planmeter.plans.markdown.inline import BLANK, NEAR, affirms
-from planmeter.plans.plan import FileKind, Plan, Reach
+from planmeter.plans.plan import Plan, Reach, Target
 from planmeter.plans.scope import commands
+from planmeter.plans.scope.kinds import promised_kinds
+from planmeter.plans.scope.orders import EVERY, is_aside, is_order
 from planmeter.plans.scope.places import module_files, modules, places
 from planmeter.plans.scope.renames import (
     MOVE_THERE,
@@ -41,13 +42,6 @@ _MODULE_SITE = re.compile(
     r"\b(?:in|into|to|inside|module|package)(?: the| a new| module| package)* $"
 )
 _PICKS_A_PACKAGE = re.compile(r" (?:-w|--workspace|--filter|--prefix|-p|--package|workspace)\b")
-_WRITES_DOCUMENTS = re.compile(
-    r"\b(?:update|add|write|revise) (?:the )?doc(?:s|umentation)\b", re.I
-)
-_CHANGELOG = re.compile(r"\b(?:(?i:change ?log|release notes?|news ?fragment)|HISTORY|NEWS)\b")
-_EVERY = re.compile(
-    r"\b(?:all|every|each|throughout|across)\b|所有|每个|すべて|全て|各", re.IGNORECASE
-)
 
 
 def reach(plan: Plan, listed: BlockCommands) -> Reach:
@@ -63,7 +57,7 @@ class _ReachReader:
         self._created: list[str] = []  # where it only says that files will be added
         self._renames: list[Rename] = []
         self._commands: set[tuple[str, ...]] = set()
-        self._kinds: set[FileKind] = set()  # of files that are promised, not named
+        self._whole: list[Target] = []
         self._last_folder = ""  # which the word "there" would mean
         self._says_there = False  # few plans do, and the rest need not track that folder
 
@@ -77,15 +71,9 @@ class _ReachReader:
                 self._read_places(block)
                 self._read_modules(block)
                 self._read_renames(block)
-            if block.role in (*WORK, "verify") and block.kind != "code":
-                self._read_kinds(block)
             if block.role not in NOT_PROMISED:
                 for command in given:
                     self._read_commands(command.text)
-        if any(map(is_test, self._listed.paths)):
-            self._kinds.discard("tests")
-        if any(map(is_document, self._listed.paths)):
-            self._kinds.discard("documents")
         wanted = " ".join(block.text for block in blocks if block.role not in REJECTED)
         return Reach(
             changed=tuple(self._changed),
@@ -93,7 +81,8 @@ class _ReachReader:
             spared=tuple(filter(self._repository.has, spared)),
             renames=tuple(self._renames),
             commands=tuple(sorted(self._commands)),
-            kinds=tuple(sorted(self._kinds)),
+            kinds=tuple(sorted(promised_kinds(blocks, list(self._listed.paths)))),
+            whole=tuple(self._whole),
             names=tuple(sorted(names(blocks))),
             packages=tuple(sorted(packages_in(wanted))),
         )
@@ -115,14 +104,17 @@ class _ReachReader:
             verbs = words("change").findall(group.before)
             is_topic = group.leads and (block.role == "files" or says("change", group.after))
             is_step = block.role == "steps" and block.kind == "item"
-            acts = is_step and not group.leads and not says("looks", group.before)
+            acts = is_step and not group.leads and not is_aside(group.before, group.after)
+            acts = acts or is_order(_as_one_sentence(group))
             if group.cited or group.spared or not (verbs or is_topic or acts or is_subject(group)):
                 continue
-            for _, mention in group.mentions:
+            for line, mention in group.mentions:
                 if "*" in mention.path:
                     self._changed.append(mention.path)
                 elif not mention.is_file:
                     self._read_folder(mention.path.rstrip("/"), group, verbs)
+                if "*" in mention.path or (not mention.is_file and _is_for_all(group)):
+                    self._whole.append(Target(mention.path.rstrip("/"), line))
 
     def _read_modules(self, block: Block) -> None:
         """The modules that a block says it changes, such as `shop.tax`."""
@@ -141,24 +133,9 @@ class _ReachReader:
                 elif is_direct and mention.path.count("/") > 1:  # it may be a module's function
                     self._changed += module_files(dirname(mention.path))
 
-    def _read_kinds(self, block: Block) -> None:
-        """Note a promise of tests or documents. They may go anywhere, unless files are named."""
-        if block.kind == "heading":
-            return
-        for part in block.sentences:
-            said = block.prose[part]
-            extras = EXTRAS.match(said) is not None and not says("negation", said)
-            if affirms("new_test", said) or (extras and re.search(r"\btests(?:[,.]| and|$)", said)):
-                self._kinds.add("tests")
-            if _WRITES_DOCUMENTS.search(said) and not says("negation", said):
-                self._kinds.add("documents")
-            is_written = extras or affirms("change", said)
-            if is_written and _CHANGELOG.search(said) and not says("negation", said):
-                self._kinds.add("changelog")
-
     def _read_folder(self, folder: str, group: MentionGroup, verbs: list[str]) -> None:
         """A folder whose files the plan lists is only their place, unless it says "all"."""
-        if _EVERY.search(group.before):
+        if _is_for_all(group):
             self._changed.append(folder)
         elif folder in self._listed.folders or is_renaming(group.before):
             return
@@ -235,6 +212,18 @@ class _ReachReader:
         if _PICKS_A_PACKAGE.search(command.text):
             paths += [f"*/{name}" for name in names]
         return paths
+
+
+def _as_one_sentence(group: MentionGroup) -> str:
+    """The words before a place, with "`a/`: call it" read as "call it in `a/`"."""
+    if group.leads and group.after.startswith(": "):
+        return f"{group.after[2:]} in "
+    return group.before
+
+
+def _is_for_all(group: MentionGroup) -> bool:
+    """As in "every parser under `a/`" and "`a/`: rename it in each parser"."""
+    return EVERY.search(group.after if group.leads else group.before) is not None
 
 
 def _denies_renaming(said: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 from posixpath import basename, dirname
 
 from planmeter.events import FileChange, FileStatus
-from planmeter.paths import is_changelog, is_document, is_test
+from planmeter.paths import is_changelog, is_contents, is_document, is_test
 from planmeter.plans.extract.files.mentions import FileIndex, repository_index
 from planmeter.plans.extract.programs import runs
 from planmeter.plans.plan import Plan
@@ -17,7 +17,12 @@ from planmeter.syntax.bash import SimpleCommand
 
 _DEFINITION = re.compile(r"\s*(?:async def|def|class) ")
 _PACKAGE_MARKS = ("__init__.py", "py.typed", ".gitkeep")
-_KINDS = {"tests": is_test, "documents": is_document, "changelog": is_changelog}
+_KINDS = {
+    "tests": is_test,
+    "documents": is_document,
+    "page": is_contents,  # which must list the new page
+    "changelog": is_changelog,
+}
 
 
 class Scope:
@@ -81,6 +86,8 @@ class Scope:
     def _creates(self, change: FileChange) -> bool:
         """Whether a new file is called for, if only to make a package of a planned folder."""
         if change.path in self._may_create:
+            return True
+        if "page" in self._plan.reach.kinds and is_document(change.path) and dirname(change.path):
             return True
         is_mark = basename(change.path) in _PACKAGE_MARKS
         if not is_mark or any(map(_DEFINITION.match, change.added)):

@@ -6,11 +6,12 @@ from functools import lru_cache
 from posixpath import dirname, splitext
 
 from planmeter.events import FileFootprint, TaskFacts
-from planmeter.paths import fits, is_code, is_generated, is_source, is_test
+from planmeter.paths import fits, is_code, is_generated, is_source, is_test, names_file
 from planmeter.plans.extract.files.mentions import repository_index
+from planmeter.plans.extract.files.targets import MAX_GLOBS
 from planmeter.plans.plan import Plan, Stance
 from planmeter.plans.scores.findings import Scored, ScoreReason, ScoreTerm, quoted, unread
-from planmeter.plans.scores.new_files import StandIn, stand_ins
+from planmeter.plans.scores.new_files import StandIn, in_the_package, stand_ins
 
 # The pass mark, for naming a file. Naming the functions that change in it earns the rest.
 FILE_CREDIT = 0.8
@@ -18,6 +19,8 @@ CONCERNS_WEIGHT = 0.4
 WRONG_FILE_WEIGHT = 0.5  # of a right one
 HARM = 0.5  # what is left to a plan that does harm, which keeps it from the pass mark
 
+_IGNORE_FILES = (".*ignore", "*/.*ignore")
+_ENTRY_FILES = ("*/index.[jt]s", "*/mod.rs")  # which only gather the others of their folder
 _VERDICTS = {
     "respected": "Respects",
     "raised": "Speaks of",
@@ -130,16 +133,12 @@ def _code(
     plan: Plan, solution: Sequence[FileFootprint], named: dict[str, int]
 ) -> tuple[float, list[ScoreReason], set[str]]:
     """The share of a solution that a plan covers, why, and what stands for its new files."""
-    # A file that is empty, only moved or generated is no work to plan.
-    work = [
-        file
-        for file in solution
-        if file.status != "created" or (file.lines and not is_generated(file.path))
-    ]
-    code = [file for file in work if is_source(file.path)] or work or solution
+    code = _work(solution)
     created = [file for file in code if file.status == "created"]
     new = stand_ins(plan, created, named, anywhere=len(created) == len(code))
-    planned = {path: StandIn(path, line) for path, line in plan.first_lines.items()} | new
+    new |= in_the_package(plan, code, named, taken={place.path for place in new.values()})
+    lines = _ordered_whole(plan, solution) | plan.first_lines
+    planned = {path: StandIn(path, line) for path, line in lines.items()} | new
     total = sum(max(1, file.lines) for file in code)
     covered, findings = 0.0, []
     idle = _idle_files(plan)
@@ -163,7 +162,43 @@ def _code(
     return covered / total, findings, {place.path for place in new.values()}
 
 
+def _work(solution: Sequence[FileFootprint]) -> Sequence[FileFootprint]:
+    """The files of a solution that take planning: its source, if it has any.
+
+    What is empty, only moved or generated takes none, and nor does the housekeeping in hidden
+    files, unless that is most of the change.
+    """
+    written = [one for one in solution if not is_generated(one.path)]
+    written = [one for one in written if one.lines or one.status != "created"]
+    source = [one for one in written if is_source(one.path) and not fits(one.path, _IGNORE_FILES)]
+    visible = [one for one in source if "/." not in f"/{one.path}"]
+    if 2 * sum(one.lines for one in visible) >= sum(one.lines for one in source):
+        source = visible or source
+    return source or written or solution
+
+
+def _ordered_whole(plan: Plan, solution: Sequence[FileFootprint]) -> dict[str, int]:
+    """The files that an order for a whole folder names, each with the order's line.
+
+    It names them only if the solution changes them all. Otherwise it has not said which.
+    """
+    changed = {file.path for file in solution}
+    idle = [step for step in plan.steps if step.effect in ("idle", "harms")]
+    found: dict[str, int] = {}
+    for place in plan.reach.whole[:MAX_GLOBS]:
+        edited = [path for path in changed if is_source(path) and names_file(place.path, path)]
+        types = {splitext(path)[1] for path in edited}
+        if len(edited) < 2 or any(one.line <= place.line <= one.last_line for one in idle):
+            continue
+        others = _untouched(plan.repository, _ENTRY_FILES) - changed
+        if not any(splitext(path)[1] in types and names_file(place.path, path) for path in others):
+            found = dict.fromkeys(set(edited).intersection(plan.repository), place.line) | found
+    return found
+
+
 def _change(file: FileFootprint, place: StandIn) -> str:
+    if file.status != "created" and place.path != file.path:
+        return f"Has {place.path} in place of {file.path}, in the same package"
     if file.status != "created":
         return f"Changes {file.path}"
     if place.path == file.path:
@@ -225,7 +260,7 @@ def _needless_files(
 @lru_cache(maxsize=32)  # a task's repeats share it
 def _untouched(files: tuple[str, ...], globs: tuple[str, ...]) -> frozenset[str]:
     # These go with any change, as documents do.
-    spared = (*globs, ".*ignore", "*/.*ignore", "*/__init__.py")
+    spared = (*globs, *_IGNORE_FILES, "*/__init__.py")
     return frozenset(path for path in files if is_source(path) and not fits(path, spared))
 
 

@@ -3,7 +3,8 @@
 A new file's name is the author's choice, so another sound layout earns as much as the solution's.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from posixpath import basename, commonpath, dirname, splitext
 from typing import NamedTuple
 
@@ -41,6 +42,31 @@ def stand_ins(
         target = next((one for one in free if anywhere or _is_near(one.path, file.path)), None)
         if target:
             found.setdefault(file.path, StandIn(target.path, target.line))
+    return found
+
+
+def in_the_package(
+    plan: Plan, code: Sequence[FileFootprint], named: Mapping[str, int], taken: Collection[str]
+) -> dict[str, StandIn]:
+    """The planned file that stands for each Go file to which a solution only adds definitions.
+
+    A package is one namespace, so any of its files can hold them. A `taken` one needs their name.
+    """
+    found: dict[str, StandIn] = {}
+    for file in code:
+        only_gains = len(code) == 1 if file.gains is None else bool(file.gains)
+        is_edited = file.status == "modified" and file.path.endswith(".go")
+        if not (is_edited and only_gains) or file.symbols or file.path in plan.first_lines:
+            continue
+        used = {*taken, *(one.path for one in found.values())}
+        beside = [
+            one
+            for one in plan.targets
+            if dirname(one.path) == dirname(file.path)
+            and (one.path not in used or not named.keys().isdisjoint(file.gains or ()))
+        ]
+        as_new = file.model_copy(update={"symbols": file.gains or {}})
+        found |= stand_ins(replace(plan, targets=tuple(beside)), [as_new], named, anywhere=False)
     return found
 
 

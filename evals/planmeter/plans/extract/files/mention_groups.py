@@ -99,6 +99,8 @@ def begins(name: str, text: str, slack: int = 0) -> bool:
 
 
 def is_spared(before: str, after: str) -> bool:
+    if before.lower().endswith("leave ") and after.startswith(" alone"):
+        return True
     return _ends("spared", before.rstrip(" :：").removesuffix(" to")) or begins("spared", after, 10)
 
 

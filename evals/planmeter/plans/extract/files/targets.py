@@ -199,12 +199,18 @@ def _in_context(blocks: Sequence[Block], files: dict[str, list[Claim]]) -> list[
         claim
         for path in filter(is_source, files)
         for claim in files[path]
-        if {"in_background", "within_context"} <= claim.cues
+        if ({"in_background", "within_context"} <= claim.cues or _is_in_the_opening(claim))
         and not claim.cues.isdisjoint({"leads", "placed", "after_preposition"})
         and claim.cues.isdisjoint({"folder", "spared"})
     ]
     is_work = any(one.action == "create" for one in placed) or any(map(_is_an_order, blocks))
     return placed if is_work else []
+
+
+def _is_in_the_opening(claim: Claim) -> bool:
+    """Whether it stands right under the title, where a short plan gives its context."""
+    is_prose = claim.cues.isdisjoint({"entry", "in_checks", "in_background", "cited"})
+    return is_prose and not (claim.among and claim.among.parent)
 
 
 def _is_an_order(block: Block) -> bool:
