@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
 
@@ -24,6 +24,7 @@ from planmeter.sandbox.protocol import (
     SandboxLimitError,
     Service,
 )
+from planmeter.sandbox.shell.crowding import running
 from planmeter.sandbox.shell.init_shell import BASH, nul_split
 from planmeter.sandbox.shell.services import start_services
 from planmeter.sandbox.shell.shell import Shell
@@ -64,6 +65,7 @@ class RunningWorkspace:
         self._services: Sequence[Service] = ()
         self._service_groups: list[int] = []
         self._spawned: list[asyncio.subprocess.Process] = []
+        self._competing = ExitStack()
         self._read_only = False
         self._busy = 0  # commands that are running
         self._commands = 0  # commands that have run
@@ -170,19 +172,22 @@ class RunningWorkspace:
         process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, stderr=pipe, limit=64 << 20, start_new_session=True
         )
+        if not self._spawned:  # an agent's program runs commands that are not seen here
+            self._competing.enter_context(running())
         self._spawned.append(process)
         return process
 
     async def close(self) -> None:
         self._watchdog.cancel()
+        self._competing.close()
         self._resident.close()
         self._apart.close()
-        running = [process for process in self._spawned if process.returncode is None]
-        if running:
+        alive = [process for process in self._spawned if process.returncode is None]
+        if alive:
             with suppress(SandboxError, TimeoutError):
                 async with asyncio.timeout(5):
                     await self._backend.init_shell.call("kill -KILL -1")
-                    await asyncio.gather(*(process.wait() for process in running))
+                    await asyncio.gather(*(process.wait() for process in alive))
 
     async def _run(self, shell: Shell, command: str, seconds: float) -> CommandResult:
         self._raise_limit()

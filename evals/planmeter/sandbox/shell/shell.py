@@ -3,11 +3,13 @@
 import asyncio
 import re
 from contextlib import suppress
+from functools import partial
 from shlex import quote
 
 from planmeter.sandbox.backends.backend import RUN, Backend
 from planmeter.sandbox.protocol import MAX_OUTPUT, CommandResult, SandboxError
 from planmeter.sandbox.shell.channel import Channel, ShellReply
+from planmeter.sandbox.shell.crowding import within
 
 _KEEP = 2 * MAX_OUTPUT  # bytes at each end: half the characters, at four bytes each
 _START_SECONDS = 60
@@ -77,8 +79,7 @@ class Shell:
                 channel.take_all()  # from a job that an earlier command left behind
                 channel.send(b"%d\n%b" % (len(code), code))
             try:
-                async with asyncio.timeout(seconds):
-                    answer = await channel.receive(_KEEP)
+                answer = await within(seconds, partial(channel.receive, _KEEP))
             except TimeoutError:
                 return CommandResult(_clip(await self._stop(channel)), None)
             except asyncio.CancelledError:
