@@ -1,10 +1,15 @@
-"""A check's time limit does not count the time that it waits for a core behind other episodes."""
+"""A check does not fail for the cores or the memory that other episodes take."""
 
+import asyncio
 import os
 import sys
 
 import pytest
 
+from planmeter.episode.grading.grade import grade
+from planmeter.sandbox.backends.bubblewrap.sandbox import Bubblewrap
+from planmeter.sandbox.protocol import SandboxError
+from planmeter.tasks.catalog import load_task
 from support.project import FIX, bash, run, write_task
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs sched_setaffinity")
@@ -32,3 +37,20 @@ def test_work_that_never_ends_still_runs_out_of_time_in_a_crowd(tmp_path, one_co
     result = run(tmp_path, script, "repeats=2", "limits.repair_rounds=0")
     logs = [path.read_text() for path in result.folder.glob("episodes/*/events.jsonl")]
     assert ["no result after 1 s" in log for log in logs] == [True, True]
+
+
+def grade_beside(kills, root, monkeypatch):
+    """Grade the untouched repository, while the kernel's count of kills takes these values."""
+    monkeypatch.setattr("planmeter.episode.grading.grade.oom_kills", lambda: kills.pop(0))
+    return asyncio.run(grade(Bubblewrap(), load_task(str(write_task(root))), {}, ""))
+
+
+def test_a_failure_beside_a_kill_for_memory_is_graded_again(tmp_path, monkeypatch):
+    kills = [0, 1, 1, 1]
+    assert not grade_beside(kills, tmp_path, monkeypatch).passed
+    assert not kills
+
+
+def test_two_such_failures_give_no_grade(tmp_path, monkeypatch):
+    with pytest.raises(SandboxError, match="out of memory"):
+        grade_beside([0, 1, 1, 2], tmp_path, monkeypatch)

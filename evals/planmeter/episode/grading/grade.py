@@ -23,6 +23,7 @@ from planmeter.episode.grading.undo.ownership import suspect_files
 from planmeter.episode.grading.undo.restore import without_tampering
 from planmeter.episode.grading.verifier.verdict import verify
 from planmeter.episode.leftovers import real_changes
+from planmeter.sandbox.memory import oom_kills
 from planmeter.sandbox.protocol import LeftOut, Options, Overlay, Sandbox, SandboxError
 from planmeter.tasks.proof import Reference
 from planmeter.tasks.task import Candidate, Task
@@ -30,6 +31,9 @@ from planmeter.tasks.verifier import Verifier
 
 UNCHANGED = "(no change)"
 PATHS_SHOWN = 20
+OUT_OF_MEMORY = (
+    "the machine ran out of memory in both tries at grading. Resume with a lower `concurrency`."
+)
 
 
 @dataclass(frozen=True)
@@ -83,9 +87,22 @@ async def grade(
     """Run `checks`, by default all of the task's, on the work with the hidden files over it.
 
     A verifier starts from `state`, if that is given, and otherwise from the work.
+    A failure does not stand if the kernel killed a process for memory meanwhile.
     """
-    if task.verifier and (not checks or MAIN in checks):
-        return await _grade_by_verifier(sandbox, task, task.verifier, work, state)
+    for _ in range(2):
+        kills = oom_kills()
+        if task.verifier and (not checks or MAIN in checks):
+            result = await _grade_by_verifier(sandbox, task, task.verifier, work, state)
+        else:
+            result = await _grade_by_checks(sandbox, task, work, answer, checks)
+        if result.passed or oom_kills() == kills:
+            return result
+    raise SandboxError(OUT_OF_MEMORY)
+
+
+async def _grade_by_checks(
+    sandbox: Sandbox, task: Task, work: Overlay, answer: str, checks: Checks | None
+) -> Grade:
     grader = _Grader(sandbox, task, (await proof_of(sandbox, task)).references, answer)
     chosen = checks or checks_of(task)
     kept = await without_tampering(sandbox, task, work)
