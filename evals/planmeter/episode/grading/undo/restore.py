@@ -28,8 +28,7 @@ async def without_tampering(sandbox: Sandbox, task: Task, work: Overlay) -> Over
     """Return the work without the changes to what grading owns."""
     if not work:
         return {}
-    kept, relocation = await asyncio.to_thread(_with_original_tests, task, work)
-    kept = await asyncio.to_thread(with_original_linters, task, kept)
+    kept, relocation = await asyncio.to_thread(_with_original_checks, task, work)
     for path in filter(format_of, list(kept)):
         if kept[path] is None and relocation.place_of(path):
             continue
@@ -56,7 +55,7 @@ def _fixed_steps(task: Task) -> dict[str, str]:
     return dict(sorted(steps.items()))
 
 
-def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
+def _with_original_checks(task: Task, work: Overlay) -> tuple[Files, Relocation]:
     owned = owned_paths(task, work)
     relocation = Relocation(task, work, owned)
     places = _places(task, work, owned, relocation)
@@ -75,7 +74,7 @@ def _with_original_tests(task: Task, work: Overlay) -> tuple[Files, Relocation]:
             if moves or path not in kept:
                 kept |= _following(task, path, place, work[place], changed, moves)
     kept = with_original_makefiles(task, work, kept, source)
-    return _below_hidden_files(task, kept), relocation
+    return with_original_linters(task, _below_hidden_files(task, kept)), relocation
 
 
 def _places(task: Task, work: Overlay, owned: set[str], relocation: Relocation) -> dict[str, str]:
