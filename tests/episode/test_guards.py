@@ -89,3 +89,11 @@ def test_a_guard_on_the_fixture_keeps_its_tasks_comparable_with_earlier_runs(tmp
 def test_a_guard_on_a_fixture_needs_its_tests(tmp_path):
     write_task(tmp_path, fixture={"guard": "affected"})
     assert "needs a `test` command" in planmeter("validate", "greet", cwd=tmp_path, status=2).stderr
+
+
+def test_a_linter_that_a_fixtures_guard_runs_keeps_its_settings(tmp_path):
+    fixture = GUARDED | {"test": "mypy . && python3 -m unittest"}
+    write_task(tmp_path, fixture=fixture, repo={"mypy.ini": "[mypy]\nstrict = True\n"})
+    loosen = bash(f"{FIX_GREETING}; echo 'ignore_errors = True' >>mypy.ini")
+    [grading] = run(tmp_path, [loosen, "Done."]).events("graded")
+    assert "undone in: mypy.ini" in grading["output"]

@@ -91,7 +91,7 @@ def commands_reached(task: Task) -> str:
     """The checks, and all that they start through npm, make, tox and the like, or scripts."""
     texts = _with_hidden_files(task)
     commands = "\n".join(checks_of(task).values())
-    if task.spec.guard or "PLANMETER_TEST" in commands:
+    if task.guard or "PLANMETER_TEST" in commands:
         commands += f"\n{task.fixture.spec.test}"
     names = (PACKAGE, *_LISTS_OF_COMMANDS)
     manifests = [path for path in texts if posixpath.basename(path) in names]
