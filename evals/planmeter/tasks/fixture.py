@@ -27,6 +27,7 @@ def _as_typed(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_as_typed)]
 Required = Annotated[str, Field(pattern=r"\S"), BeforeValidator(_as_typed)]
+VariableName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class Written(Record):
@@ -87,7 +88,7 @@ class FixtureFile(Versioned):
     install_in: list[Required] = []  # folders of manifests, in each of which `install` runs
     as_of: date | None = None  # where nothing is locked, no later release is installed
     build: Text | None = None  # run in the repository after `install`, and never shared
-    env: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], Text] = {}
+    env: dict[VariableName, Text] = {}
     services: list[ServiceFile] = []
     cpu_features: dict[Literal["x86_64", "aarch64"], list[str]] = {}  # as in /proc/cpuinfo
     memory_mb: int = Field(default=0, ge=0)  # this and `disk_mb` raise the sandbox's default caps

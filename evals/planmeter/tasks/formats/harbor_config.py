@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from planmeter.errors import InputError
 from planmeter.files import read_text
 from planmeter.schema import parse
-from planmeter.tasks.fixture import FixtureFile
+from planmeter.tasks.fixture import FixtureFile, VariableName
 
 CONFIG = "task.toml"
 MAIN_SERVICE = "main"  # the container in which the agent works
@@ -57,7 +57,7 @@ class EnvironmentSection(_Section):
     docker_image: str = ""
     build_timeout_sec: Seconds = 600
     workdir: str | None = None
-    env: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], str] = {}
+    env: dict[VariableName, str] = {}
     network_mode: NetworkMode | None = None
     allow_internet: bool = True  # the older form of `network_mode`
     memory_mb: int = 0

@@ -11,7 +11,7 @@ from typing import Any
 from planmeter.episode.grading.undo.linters.files import TEXT, is_ignore_file
 from planmeter.episode.grading.undo.linters.tools import Linter
 from planmeter.episode.grading.undo.relocation import Lookalikes, Relocation
-from planmeter.episode.grading.undo.settings.formats import Key
+from planmeter.episode.grading.undo.settings.formats import Key, differing_keys
 from planmeter.episode.grading.undo.texts import Texts
 from planmeter.gitignore import IgnoreRules
 from planmeter.paths import fits, is_code, parents
@@ -34,7 +34,7 @@ class Work:
 
     def loosened(self, linter: Linter, path: str, old: Settings, new: Settings) -> set[Key]:
         """Return the changed settings of a file, but for those that cannot spare any code."""
-        keys = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+        keys = differing_keys(old, new)
         origin = self.relocation.origin_of(path) or path
         if keys and is_ignore_file(linter, path):
             was, now = _not_ignored(origin, old), _not_ignored(path, new)

@@ -204,12 +204,13 @@ def changed_settings(path: str, before: bytes | None, file: File | None) -> set[
     kind = format_of(path)
     if not kind:
         return set()
-    return _differences(
+    return differing_keys(
         kind.settings(_text(before)), kind.settings(_text(file.content if file else None))
     )
 
 
-def _differences(old: Mapping[Key, Any], new: Mapping[Key, Any]) -> set[Key]:
+def differing_keys(old: Mapping[Key, Any], new: Mapping[Key, Any]) -> set[Key]:
+    """The settings that were added, removed or changed."""
     return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
 
 
@@ -246,7 +247,7 @@ def with_original_settings(
     def undone(old: dict[Key, Any], new: dict[Key, Any]) -> set[Key]:
         return {
             key
-            for key in _differences(old, new)
+            for key in differing_keys(old, new)
             if not is_free(key) and not follows(str(old.get(key)), str(new.get(key)))
         }
 
@@ -271,7 +272,7 @@ def with_settings_undone(
         after = _text(file.content if file else None)
         new = dict(kind.settings(after))
         undone = choose(old, new)
-        if undone == _differences(old, new) and not kind.shared:
+        if undone == differing_keys(old, new) and not kind.shared:
             return original
         if not undone:
             return file
